@@ -1,0 +1,1 @@
+"""Users' recordings and transcripts: reading, splitting, checking and storing them."""

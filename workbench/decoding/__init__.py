@@ -1,0 +1,1 @@
+"""From a model's emissions to words: language models, search, alignment and keywords."""

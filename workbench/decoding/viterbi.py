@@ -1,0 +1,74 @@
+"""Forced alignment of known labels to emissions."""
+
+from collections.abc import Sequence
+
+import numba
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from workbench.decoding.greedy import greedy_path
+from workbench.text.units import BLANK, BOUNDARY
+
+FLOOR = -30.0  # no single frame may rule a path out
+ANCHOR_LABELS = 8  # this many in a row, both written and heard, pin the text to the audio
+FILLER_COST = 2.0  # a frame, for speech between words that the text does not have
+MAX_CELLS = 200_000_000  # frames times states of one stretch
+
+
+@numba.njit(cache=True, nogil=True)
+def viterbi(emissions: np.ndarray, labels: np.ndarray, filler_cost: float) -> np.ndarray:
+    """Each label's first frame and the one after its last; no rows if they cannot fit."""
+    frames, states = len(emissions), 2 * len(labels) + 1
+    moves = np.zeros((frames, states), np.int8)
+    scores = np.full(states, -np.inf)
+    scores[0] = 0.0
+    for time in range(frames):
+        frame = emissions[time]
+        between_words = max(frame[BLANK], frame.max() - filler_cost)
+        for state in range(min(states - 1, 2 * time + 1), -1, -1):
+            label, best = state // 2, scores[state]
+            if state > 0 and scores[state - 1] > best:
+                best, moves[time, state] = scores[state - 1], 1
+            if state % 2:
+                if label > 0 and labels[label] != labels[label - 1] and scores[state - 2] > best:
+                    best, moves[time, state] = scores[state - 2], 2
+                heard = frame[labels[label]]
+            elif label == 0 or label == len(labels) or labels[label] == BOUNDARY or labels[label - 1] == BOUNDARY:
+                heard = between_words
+            else:
+                heard = frame[BLANK]
+            scores[state] = best + max(heard, FLOOR)
+    state = states - 2 if states > 1 and scores[states - 2] > scores[states - 1] else states - 1
+    spans = np.zeros((len(labels) if scores[state] > -np.inf else 0, 2), np.int64)
+    for time in range(frames - 1 if len(spans) else -1, -1, -1):
+        if state % 2:
+            spans[state // 2, 0] = time
+            spans[state // 2, 1] = max(spans[state // 2, 1], time + 1)
+        state -= moves[time, state]
+    return spans
+
+
+def align_labels(emissions: np.ndarray, labels: Sequence[int] | np.ndarray, filler_cost: float = np.inf) -> np.ndarray:
+    """As `viterbi`, but labels that cannot fit are spread evenly, with spans of no frames."""
+    labels = np.asarray(labels, np.int64)
+    if len(emissions) * 2 * len(labels) <= MAX_CELLS:
+        spans = viterbi(np.ascontiguousarray(emissions, np.float32), labels, filler_cost)
+        if len(spans) == len(labels):
+            return spans
+    return np.linspace(0, len(emissions), len(labels), endpoint=False).astype(np.int64)[:, None].repeat(2, 1)
+
+
+def align_long(emissions: np.ndarray, labels: Sequence[int]) -> np.ndarray:
+    """For hours of audio and an imperfect text: anchors first, then Viterbi between them."""
+    heard, frames = greedy_path(emissions)
+    cuts = [(0, 0)]
+    for block in Levenshtein.editops(list(labels), heard.tolist()).as_matching_blocks():
+        if block.size >= ANCHOR_LABELS:
+            cuts.append((block.a + block.size // 2, int(frames[block.b + block.size // 2])))
+    cuts.append((len(labels), len(emissions)))
+    return np.concatenate(
+        [
+            align_labels(emissions[start:end], labels[first:stop], FILLER_COST) + start
+            for (first, start), (stop, end) in zip(cuts, cuts[1:], strict=False)
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Error rates, their intervals, and where the errors are."""

@@ -1,0 +1,88 @@
+"""Rows of CSV, TSV and xlsx files, as people save them."""
+
+import csv
+import itertools
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from workbench.errors import WorkbenchError
+from workbench.files import MAX_DOCUMENT_BYTES, MAX_LINE_CHARACTERS, read_lines, reading
+
+HEADER_SEARCH_ROWS = 30
+MAX_CELL_LINES = 20
+SEPARATORS = "\t,;|"
+
+Row = tuple[int, list[str]]  # line number and cells
+csv.field_size_limit(MAX_LINE_CHARACTERS)
+
+
+def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[Row]:
+    """The header and the non-empty rows under it. Nothing, if no early row is a header."""
+    for rows in _sheets(path) if path.suffix.lower() == ".xlsx" else [_text_rows(path, is_header)]:
+        filled = (row for row in rows if any(row[1]))
+        header = next((row for row in itertools.islice(filled, HEADER_SEARCH_ROWS) if is_header(row[1])), None)
+        if header:
+            yield header
+            yield from filled
+
+
+def _sheets(path: Path) -> Iterator[Iterator[Row]]:
+    import openpyxl
+
+    with reading(path, "a spreadsheet"), zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > 5 * MAX_DOCUMENT_BYTES:
+            raise WorkbenchError(f"{path} unpacks to over {5 * MAX_DOCUMENT_BYTES >> 20} MB. Save it as CSV.")
+        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # some programs record a size that cuts rows off
+        yield (
+            (number, ["" if cell is None else str(cell).strip() for cell in cells])
+            for number, cells in enumerate(sheet.iter_rows(values_only=True), 1)
+        )
+    book.close()
+
+
+def _text_rows(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[Row]:
+    top = [line for line in itertools.islice(read_lines(path), 10 * HEADER_SEARCH_ROWS) if line.strip()]
+    for line, separator in itertools.product(top[:HEADER_SEARCH_ROWS], SEPARATORS):
+        if is_header(header := split_line(line, separator)):
+            return _rows(read_lines(path), separator, len(header))
+    return iter(())
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """Cells by the CSV rules. Quotes that break those rules are part of the text."""
+    return _quoted_cells(line, separator) or [cell.strip() for cell in line.split(separator)]
+
+
+def _quoted_cells(text: str, separator: str) -> list[str] | None:
+    if '"' not in text:
+        return None
+    try:
+        (cells,) = csv.reader([text.rstrip("\n")], delimiter=separator, strict=True, skipinitialspace=True)
+    except csv.Error:
+        return None
+    return [cell.strip() for cell in cells]
+
+
+def _rows(lines: Iterable[str], separator: str, width: int) -> Iterator[Row]:
+    source = iter(lines)
+    ahead: list[str] = []
+    number = 0
+    while line := ahead.pop(0) if ahead else next(source, ""):
+        number += 1
+        cells = split_line(line, separator)
+        if line.count('"') % 2:
+            # Either a cell with line breaks in it, or a bare quote that must not swallow the next rows.
+            ahead += itertools.islice(source, MAX_CELL_LINES - len(ahead))
+            for count, following in enumerate(ahead, 1):
+                joined = _quoted_cells(line + "".join(ahead[:count]), separator)
+                inside = following.partition('"')[0]
+                if min(len(cells), inside.count(separator) + 1) >= width and "." in inside.partition(" ")[0]:
+                    break
+                if joined and len(joined) == width:
+                    cells, number = joined, number + count
+                    del ahead[:count]
+                    break
+        yield number, cells
