@@ -1,19 +1,17 @@
 """Notices and progress bars. Both go to standard error, from the first process only."""
 
-import os
 import sys
 from collections.abc import Iterable
 from typing import Any
 
 from tqdm import tqdm
 
+from workbench import processes
 
-def is_first_process() -> bool:
-    return os.environ.get("RANK", "0") == "0"
 
 
 def notice(message: str) -> None:
-    if is_first_process():
+    if processes.rank() == 0:
         tqdm.write(message, file=sys.stderr)
 
 
@@ -23,7 +21,7 @@ def progress_bar(items: Iterable[Any] | None, description: str, **options: Any) 
     return tqdm(
         items,
         description,
-        disable=not is_first_process(),
+        disable=processes.rank() > 0,
         delay=1,
         mininterval=interval,
         maxinterval=60,

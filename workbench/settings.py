@@ -96,6 +96,7 @@ class TrainSettings(Section):
     head: Literal["convolutional", "linear"] | None = None
     pool: bool | None = None
     learning_rate: Positive | None = None
+    head_learning_rate: Positive | None = None
     batch_seconds: Positive | None = None
     accumulate: Count = 1
     checkpointing: bool | None = None

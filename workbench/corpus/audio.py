@@ -50,7 +50,7 @@ def _open(path: StrPath) -> Iterator[av.container.InputContainer]:
     try:
         # The whitelist keeps a playlist from opening a connection.
         with av.open(
-            f"file:{os.path.abspath(path)}", options={"protocol_whitelist": "file"}, metadata_errors="ignore"
+            f"file:{os.path.abspath(path)}", options={"protocol_whitelist": "file"}
         ) as container:
             if not container.streams.audio:
                 raise WorkbenchError(f"{path}: the file has no audio track.")

@@ -1,5 +1,6 @@
 """Prepared audio: decoded once on all cores, memory-mapped, and reused until its files change."""
 
+import os
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+from workbench import processes
 from workbench.cache import cache_folder
 from workbench.corpus.audio import SAMPLE_RATE, SILENCE_PEAK, from_pcm, load_segment, to_pcm
 from workbench.corpus.shards import SCHEMA, Recording, write_shard
@@ -19,6 +21,7 @@ from workbench.progress import notice, progress_bar
 
 SHARDS = 32
 MIN_SHARD_CLIPS = 48
+END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 @dataclass(frozen=True)
@@ -83,22 +86,13 @@ def prepare(utterances: Sequence[Utterance], disk_gb: float, description: str = 
         folder / f"{fingerprint([disk_gb, *((item, file_state(item[0])) for item in _recordings(utterances, group))])}.arrow"
         for group in groups
     ]
-    tables = [_open(path) for path in paths]
-    if missing := [number for number, table in enumerate(tables) if table is None]:
-        clips = sum(len(indices) for number in missing for indices in groups[number])
-        if clips > 10_000:
-            notice(f"Preparing {clips:,} clips into {folder}, using at most {budget * clips / 1e9:.3g} GB.")
-        jobs = (
-            joblib.delayed(write_shard)(
-                paths[number], _recordings(utterances, groups[number]), budget * sum(map(len, groups[number]))
-            )
-            for number in missing
-        )
-        workers = joblib.Parallel(min(len(missing), joblib.cpu_count()), return_as="generator_unordered", batch_size=1)
-        with progress_bar(None, f"Preparing {description}", total=clips, unit=" clips") as bar:
-            for count in workers(jobs):
-                bar.update(count)
-        tables = [_open(path) if table is None else table for path, table in zip(paths, tables, strict=True)]
+    if missing := processes.from_first([number for number, path in enumerate(paths) if not _is_whole(path)]):
+        if len(utterances) > 10_000:
+            notice(f"Preparing {len(utterances):,} clips in {folder}, in at most {budget * len(utterances) / 1e9:.3g} GB.")
+        own = missing[processes.rank() :: processes.count()]
+        _decode(utterances, {paths[number]: groups[number] for number in own}, budget, description)
+        processes.gather([])
+    tables = [datasets.table.MemoryMappedTable.from_file(str(path)) for path in paths]
     rows, offset = np.zeros(len(utterances), np.int64), 0
     for group, table in zip(groups, tables, strict=True):
         rows[np.concatenate(group)[table["index"].to_numpy()]] = offset + np.arange(len(table))
@@ -130,15 +124,25 @@ def _recordings(utterances: Sequence[Utterance], group: list[list[int]]) -> list
     return [(utterances[indices[0]].audio, [utterances[index].place[1:] for index in indices]) for indices in group]
 
 
-def _open(path: Path) -> Any:
-    from datasets.table import MemoryMappedTable
+def _decode(utterances: Sequence[Utterance], shards: dict[Path, list[list[int]]], clip_bytes: float, description: str) -> None:
+    sizes = {path: sum(map(len, group)) for path, group in shards.items()}
+    jobs = (
+        joblib.delayed(write_shard)(path, _recordings(utterances, group), clip_bytes * sizes[path])
+        for path, group in shards.items()
+    )
+    cores = joblib.cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    workers = joblib.Parallel(max(1, min(len(shards), cores)), return_as="generator_unordered", batch_size=1)
+    with progress_bar(None, f"Preparing {description}", total=sum(sizes.values()), unit=" clips") as bar:
+        for count in workers(jobs):
+            bar.update(count)
 
+
+def _is_whole(path: Path) -> bool:
+    """An Arrow stream that is cut between two batches would open without complaint."""
     if not path.is_file():
-        return None
+        return False
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 8))
-        # An Arrow stream that is cut between two batches would open without complaint.
-        if file.read() == b"\xff\xff\xff\xff\0\0\0\0":
-            return MemoryMappedTable.from_file(str(path))
-    notice(f"The cache file {path} is cut short, so it is made again.")
-    return None
+        file.seek(max(0, path.stat().st_size - len(END_OF_STREAM)))
+        if not (whole := file.read() == END_OF_STREAM):
+            notice(f"The cache file {path} is cut short, so it is made again.")
+    return whole

@@ -99,6 +99,6 @@ def _link_suffixes(trie: Trie, parent: np.ndarray) -> None:
     """In a pruned model the longest listed suffix can be more than one token shorter."""
     for node in range(trie.children[1], len(parent)):
         context = trie.suffix[parent[node]]
-        while (found := find_child(trie, context, trie.token[node])) < 0:
+        while find_child(trie, context, trie.token[node]) < 0:
             context = trie.suffix[context]
-        trie.suffix[node] = found
+        trie.suffix[node] = find_child(trie, context, trie.token[node])

@@ -1,5 +1,6 @@
 """From one clip's emissions to words, with their frames and confidences."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -66,7 +67,7 @@ class Decoder:
     def transcribe(self, emissions: Emissions, greedy: bool = False) -> str:
         hypothesis = self.hypotheses(emissions, 1, greedy)[0]
         if self.units is self.speller:  # no need to know where the words are
-            return self.units.normalise.join(self._spell(self.units, labels) for labels in hypothesis.labels)
+            return self.units.normalise.join(self.spell(self.units, labels) for labels in hypothesis.labels)
         return self.text(self.locate(emissions, hypothesis))
 
     def text(self, words: Iterable[DecodedWord]) -> str:
@@ -101,7 +102,10 @@ class Decoder:
 
     def locate(self, emissions: Emissions, hypothesis: Hypothesis) -> list[DecodedWord]:
         frames = emissions[self.units.kind]
-        spans = align_labels(frames, [label for word in hypothesis.labels for label in (BOUNDARY, *word)][1:])
+        if not self.units.has_boundaries:
+            characters = self._characters(self.units.join(hypothesis.labels))
+            hypothesis = Hypothesis(characters, [None] * len(characters))
+        spans = align_labels(frames, self.units.join(hypothesis.labels))
         words = self.weigh(frames, hypothesis.labels, hypothesis.words, spans)
         if self.units is not self.speller and None in hypothesis.words:
             letters, times = greedy_path(emissions[self.speller.kind])
@@ -109,7 +113,7 @@ class Decoder:
             owners = np.searchsorted(cuts, times)
             for index, known in enumerate(hypothesis.words):
                 if known is None:
-                    spelling = self._spell(self.speller, letters[(owners == index) & (letters != BOUNDARY)].tolist())
+                    spelling = self.spell(self.speller, letters[(owners == index) & (letters != BOUNDARY)].tolist())
                     words[index] = replace(words[index], text=spelling)
         return [word for word in words if word.text]
 
@@ -120,8 +124,8 @@ class Decoder:
         words, position = [], 0
         for word, known in zip(labels, texts, strict=True):
             own = spans[position : position + len(word)]
-            position += len(word) + 1
-            text = known or self._spell(self.units, word)
+            position += len(word) + self.units.has_boundaries
+            text = known or self.spell(self.units, word)
             peaks = np.exp([frames[start:end, label].max(initial=-99) for label, (start, end) in zip(word, own, strict=True)])
             doubt = -np.log(-frames[own[0, 0] : own[-1, 1]].max(1).sum(dtype=float) + 0.02)
             evidence = np.array([1, peaks.min(), doubt, text in self.models.words.index, np.log(len(word))])
@@ -130,8 +134,17 @@ class Decoder:
             words.append(DecodedWord(text, word, own, evidence, float(confidence)))
         return words
 
+    def _characters(self, labels: Sequence[int]) -> list[list[int]]:
+        """Each letter with its marks."""
+        characters: list[list[int]] = []
+        for label in labels:
+            if not characters or not unicodedata.category(self.units.symbols[label][0]).startswith("M"):
+                characters.append([])
+            characters[-1].append(label)
+        return characters
+
     @staticmethod
-    def _spell(units: Units, labels: Iterable[int]) -> str:
+    def spell(units: Units, labels: Iterable[int]) -> str:
         return nfc("".join(units.symbols[label] for label in labels))
 
     @cached_property

@@ -75,9 +75,8 @@ def build_language_models(
     # A sentence that many people read aloud is still one sentence of the language.
     transcripts = list(dict.fromkeys(transcripts))
     if words is None:
-        has_words = units.normalise.rules.spaces or units.kind == "phones"
         sentences: Iterable[list[str]] = (units.words(text) for part in (transcripts, extra) for text in part)
-        words = NgramModel.from_sentences(sentences if has_words else [[]], settings.word_order)
+        words = NgramModel.from_sentences(sentences if units.has_boundaries else [[]], settings.word_order)
     known = alphabet(units)
     spellable = set(known)
     sample = [text for part in (transcripts, extra) for text in part[:: 1 + sum(map(len, part)) // CHARACTER_SAMPLE]]

@@ -45,9 +45,11 @@ def find_child(trie: Trie, node: int, token: int) -> int:
 def advance(trie: Trie, state: int, token: int) -> tuple[float, int]:
     """The log probability of a token after a context, and the context that follows."""
     weight = 0.0
-    while (child := find_child(trie, state, token)) < 0:
+    child = find_child(trie, state, token)
+    while child < 0:
         weight += trie.backoff[state]
         state = trie.suffix[state]
+        child = find_child(trie, state, token)
     return weight + trie.log_prob[child], child
 
 

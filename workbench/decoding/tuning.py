@@ -57,7 +57,7 @@ def _calibrate(decoder: Decoder, emissions: Sequence[Emissions], references: Seq
     """Logistic regression, by Newton's method, of whether a word is right."""
     evidence, right = [], []
     for words, reference in zip(in_parallel(decoder.decode, emissions), references, strict=True):
-        pairs = aligned(decoder.units.words(reference), [word.text for word in words])
+        pairs = aligned(decoder.units.normalise.words(reference), [word.text for word in words])
         right += [said == heard for said, heard in pairs if heard]
         evidence += [word.evidence for word in words]
     prior = np.array(DEFAULT_CALIBRATION)

@@ -92,10 +92,13 @@ class Lexicon(Displayable):
 
 
 class Pronouncer:
-    """`folder` may hold `lexicon.tsv` and `g2p.tsv`. Back ends start only when a word needs them."""
+    """`folder` may hold `lexicon.tsv` and `g2p.tsv`. Back ends start only when a word needs them.
 
-    def __init__(self, folder: Path, settings: G2PSettings, normalise: Normaliser) -> None:
-        self.folder, self.settings, self.normalise = folder, settings, normalise
+    A `stored` lexicon is one that a run wrote, and is taken exactly as it stands.
+    """
+
+    def __init__(self, folder: Path, settings: G2PSettings, normalise: Normaliser, stored: bool = False) -> None:
+        self.folder, self.settings, self.normalise, self.stored = folder, settings, normalise, stored
         self._sources: dict[str, str] = {}
         self._faults: dict[str, str] = {}
         self._converters: dict[str, g2p.Converter] = {}
@@ -104,7 +107,12 @@ class Pronouncer:
     def entries(self) -> Entries:
         """The user's words, and all that have been asked for since."""
         path = self.folder / LEXICON_FILE
-        return read_lexicon(path, self.settings, self.normalise) if path.is_file() else {}
+        if not self.stored:
+            return read_lexicon(path, self.settings, self.normalise) if path.is_file() else {}
+        entries: Entries = {}
+        for word, _, phones in (line.partition("\t") for line in read_lines(path)):
+            entries.setdefault(word, []).append(tuple(phones.split()))
+        return entries
 
     @property
     def backends(self) -> list[str]:

@@ -49,9 +49,18 @@ class Units:
     def __len__(self) -> int:
         return len(self.symbols)
 
+    @property
+    def has_boundaries(self) -> bool:
+        """In a language written without spaces, only phones need to be told where a word ends."""
+        return self.normalise.rules.spaces or self.kind == "phones"
+
     def words(self, text: str) -> list[str]:
-        """The stretches between boundaries. Without spaces, only phones have any."""
-        return self.normalise.words(text) if self.kind == "phones" else text.split()
+        """The stretches between boundaries."""
+        return self.normalise.words(text) if self.has_boundaries else text.split()
+
+    def join(self, words: Iterable[Sequence[int]]) -> list[int]:
+        between = [BOUNDARY] * self.has_boundaries
+        return [label for word in words for label in (*between, *word)][len(between) :]
 
     def split(self, word: str) -> Sequence[str]:
         if self.kind == "phones":
@@ -77,7 +86,7 @@ class Units:
         return [self.index[symbol] for symbol in self.split(word) if symbol in self.index]
 
     def encode(self, text: str) -> list[int]:
-        return [label for word in self.words(text) for label in (BOUNDARY, *self.encode_word(word))][1:]
+        return self.join(map(self.encode_word, self.words(text)))
 
     def decode(self, labels: Iterable[int]) -> list[list[str]]:
         """Symbols by word."""

@@ -1,0 +1,102 @@
+"""A command that writes a run: its folder, its clock, and what lets it resume."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from workbench import processes
+from workbench.errors import WorkbenchError
+from workbench.files import exclusive, read_json, remove, write_json
+from workbench.progress import notice
+from workbench.run import RUN_FILE
+from workbench.training.loop import CHECKPOINT_FILE, Collapse
+
+SAVING_SECONDS = 3
+OWN_NAMES = {"work", "training", "model"}
+FINISHING_SHARE, FINISHING_SECONDS = 0.02, 5  # kept back for tuning the decoder and saving
+
+
+@dataclass
+class Job:
+    folder: Path
+    minutes: float | None
+    started: float = field(default_factory=time.time)
+
+    @property
+    def work(self) -> Path:
+        return self.folder / "work"
+
+    @property
+    def deadline(self) -> float:
+        return self.started + 60 * self.minutes if self.minutes else float("inf")
+
+    def tuning_deadline(self, languages_left: int = 1) -> float:
+        """Only the reserve is left by now, also when a resumed command's own clock says more."""
+        if not self.minutes:
+            return float("inf")
+        return time.time() + (min(self.deadline - time.time(), self.reserve) - SAVING_SECONDS) / languages_left
+
+    @property
+    def reserve(self) -> float:
+        return FINISHING_SECONDS + FINISHING_SHARE * 60 * (self.minutes or 0)
+
+    def seconds_for_training(self) -> float | None:
+        return max(self.deadline - time.time() - self.reserve, 1) if self.minutes else None
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        before = time.time()
+        yield
+        self.started += time.time() - before
+
+    def recall(self, identity: str) -> dict[str, Any] | None:
+        """What an interrupted command chose, if there is a checkpoint to resume from."""
+        if not (self.work / CHECKPOINT_FILE).is_file():
+            return None
+        saved = read_json(self.work / "job.json")
+        if saved["identity"] != identity:
+            raise WorkbenchError(
+                f"{self.folder} holds an unfinished run with other settings or data. Repeat its command to "
+                "finish it, delete it, or choose another folder with --out."
+            )
+        return saved
+
+    def remember(self, identity: str, **choices: Any) -> None:
+        processes.on_first(lambda: write_json(self.work / "job.json", {"identity": identity} | choices))
+
+
+def already_done(folders: Sequence[Path], identity: str) -> bool:
+    """Whether these very runs exist. Other finished runs in their place are an error."""
+    finished = [folder for folder in folders if (folder / RUN_FILE).is_file()]
+    for folder in finished:
+        if read_json(folder / RUN_FILE).get("identity") != identity:
+            raise WorkbenchError(f"{folder} holds a finished run, which is never overwritten. Choose another folder with --out.")
+    if done := len(finished) == len(folders):
+        notice(f"{folders[0]} is already finished, with these settings and this data.")
+    return done
+
+
+@contextmanager
+def claim(job: Job, also_ours: Sequence[str] = ()) -> Iterator[None]:
+    """Holds the job's folder, and clears its work away once the command has succeeded."""
+
+    def take() -> None:
+        found = {entry.name for entry in job.folder.glob("[!.]*")}
+        if found and RUN_FILE not in found and not (found <= {*OWN_NAMES, *also_ours} and (job.folder / ".lock").exists()):
+            raise WorkbenchError(f"{job.folder} holds files that are not a run's. Choose an empty folder with --out.")
+        stack.enter_context(exclusive(job.folder))
+        for leftover in job.folder.rglob(".*.partial.*"):
+            remove(leftover)
+
+    with ExitStack() as stack:
+        processes.on_first(take)
+        try:
+            yield
+        except Collapse:
+            if processes.rank() == 0:
+                remove(job.work)  # nothing worth resuming, and it would bar a command with better settings
+            raise
+        processes.on_first(lambda: remove(job.work))

@@ -1,0 +1,110 @@
+"""One language's part in a training job, from its units to its finished run."""
+
+import gzip
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from workbench.acoustic.network import Network
+from workbench.corpus.audio import media_files
+from workbench.decoding.arpa import read_arpa
+from workbench.decoding.decoder import Tuning
+from workbench.decoding.language_models import LanguageModels, build_language_models
+from workbench.decoding.tuning import tune
+from workbench.files import atomic, write_table, write_text
+from workbench.language import Language
+from workbench.model import Model, speller
+from workbench.pipeline.data import TrainingData
+from workbench.settings import UnitKind
+from workbench.text.lexicon import Pronouncer
+from workbench.text.units import Units
+from workbench.training.augment import Effects
+from workbench.training.batches import DataSource, Target
+from workbench.training.dev import DevSet, map_emissions
+from workbench.training.features import Features, Frozen
+from workbench.training.plan import Plan
+
+EXTRA_TEXT, TRANSCRIPTS = "extra-text.txt.gz", "transcripts.txt.gz"
+
+
+def learn_units(data: TrainingData, pronouncer: Pronouncer) -> dict[str, Units]:
+    """The first spells words; a phone model has a grapheme head for that."""
+    settings, normalise = data.language.settings.units, data.language.normalise
+    kinds: list[UnitKind] = ["pieces" if settings.kind == "pieces" else "graphemes"]
+    if settings.kind == "phones" or settings.phone_loss:
+        kinds.append("phones")
+        pronouncer.cover(word for text in data.texts for word in normalise.words(text))
+    return {kind: Units.learn(kind, data.texts, normalise, pronouncer, settings.pieces) for kind in kinds}
+
+
+def language_models_for(
+    language: Language, units: Units, pronouncer: Pronouncer, transcripts: Sequence[str], extra: Sequence[str], arpa: Path | None
+) -> LanguageModels:
+    words = read_arpa(arpa) if arpa else None
+    if units.kind == "phones":
+        pronouncer.cover(word for part in (transcripts, extra) for text in part for word in units.words(text))
+        pronouncer.cover(words.vocabulary[3:] if words else [])
+    return build_language_models(units, transcripts, extra, language.settings.decode, words)
+
+
+def write_sentences(path: Path, sentences: Sequence[str]) -> None:
+    with atomic(path) as partial, gzip.open(partial, "wt", 1, encoding="utf-8") as file:
+        file.writelines(sentence + "\n" for sentence in sentences)
+
+
+def frozen_for(language: Language, network: Network) -> Frozen:
+    augment = language.settings.augment
+    noise = media_files([language.path(augment.noise_folder)]) if augment.noise_folder else []
+    return Frozen(network, Effects(augment.effects, tuple(map(str, noise))), language.settings.train.seed)
+
+
+@dataclass
+class Learner:
+    data: TrainingData
+    model: Model  # its network has only this language's heads, and shares its weights with `frozen.network`
+    frozen: Frozen
+    heads: dict[str, str]  # the name of each kind's head in the network that is trained
+
+    @cached_property
+    def features(self) -> Features:
+        return Features(self.data.clips, self.frozen)
+
+    @cached_property
+    def dev_set(self) -> DevSet:
+        units = speller(self.model.units)
+        return DevSet(Features(self.data.dev, self.frozen), self.data.dev_texts, self.heads[units.kind], units)
+
+    @property
+    def targets(self) -> dict[str, Target]:
+        settings = self.model.settings.units
+        weights = {"phones": 1.0 if settings.kind == "phones" else settings.phone_loss}
+        return {self.heads[kind]: Target(units, weights.get(kind, 1.0)) for kind, units in self.model.units.items()}
+
+    def source(self, plan: Plan, repeats: float = 1.0) -> DataSource:
+        """The transcribed clips, cached as the plan says."""
+        copies = None if plan.copies is None else range(plan.copies + 1)
+        if copies:
+            self.features.cache(copies, "train")
+            self.dev_set.features.cache([0], "dev")
+        return DataSource(self.features, dict(enumerate(self.data.texts)), self.targets, repeats, copies, plan.masking)
+
+    def compile_decoder(self) -> None:
+        """On a new installation this takes seconds, which the schedule had better know of."""
+        self.model.decoder().decode(self.model.network.blanks(2))
+
+    def tune_decoder(self, deadline: float) -> dict[str, Any]:
+        """Returns the dev scores."""
+        emissions = map_emissions(self.model.network, self.dev_set.features, lambda chunk: chunk)
+        self.model.tuning = Tuning()
+        scores = tune(decoder := self.model.decoder(), emissions, self.data.dev_texts, deadline)
+        self.model.tuning = decoder.tuning
+        return {name: {"wer": score.wer, "cer": score.cer} for name, score in scores.items()}
+
+    def write_lists(self, training: Path, extra: Sequence[str]) -> None:
+        write_text(training / "trained-on.txt", "".join(f"{utterance.id}\n" for utterance in self.data.clips.utterances))
+        rows = ((problem.id, problem.kind, problem.detail) for problem in self.data.left_out)
+        write_table(training / "left-out.tsv", ["id", "problem", "detail"], rows)
+        write_sentences(training / TRANSCRIPTS, self.data.texts)
+        write_sentences(training / EXTRA_TEXT, extra)

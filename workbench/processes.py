@@ -1,0 +1,78 @@
+"""Several processes on one job, as `torchrun` and `accelerate launch` start them. Alone, all of this is free."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from workbench.errors import WorkbenchError
+
+Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+PATIENCE = timedelta(hours=12)  # others wait while the first process builds language models
+
+
+def count() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def rank() -> int:
+    return int(os.environ.get("RANK", 0)) if count() > 1 else 0
+
+
+def join(on_cpu: bool) -> None:
+    if count() > 1:
+        from accelerate import PartialState
+
+        PartialState(cpu=on_cpu, timeout=PATIENCE)
+
+
+def gather(items: list[Item]) -> list[Item]:
+    """Every process's items, in rank order, on every process. It also waits for them all."""
+    if count() == 1:
+        return items
+    from accelerate.utils import gather_object
+
+    return gather_object(items)
+
+
+def from_first(value: Item) -> Item:
+    return gather([value])[0]
+
+
+def add_up(tensor: Any) -> Any:
+    if count() == 1:
+        return tensor
+    from accelerate.utils import reduce
+
+    return reduce(tensor, "sum")
+
+
+def share_out(function: Callable[[Sequence[Item]], list[Outcome]], items: Sequence[Item]) -> list[Outcome]:
+    """`function(items)`, with each process doing a part. Parts may be uneven or empty."""
+    parts = gather([function(items[rank() :: count()])])
+    return [parts[index % count()][index // count()] for index in range(len(items))]
+
+
+def on_first(function: Callable[[], Outcome]) -> Outcome:
+    """Runs in one process. All get its result, or its complaint."""
+    outcome: Any = None
+    try:
+        outcome = function() if rank() == 0 else None
+    except WorkbenchError as error:
+        outcome = error
+    if isinstance(outcome := from_first(outcome), WorkbenchError):
+        raise outcome
+    return outcome
+
+
+@contextmanager
+def first_goes_first() -> Iterator[None]:
+    """For work that leaves a file which the others then find."""
+    if rank() > 0:
+        gather([])
+    try:
+        yield
+    finally:
+        if rank() == 0:
+            gather([])

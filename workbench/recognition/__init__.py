@@ -1,0 +1,1 @@
+"""Putting a model to work: transcribing, aligning, searching, streaming and exporting."""

@@ -1,0 +1,1 @@
+"""The dashboard, and Weights & Biases."""

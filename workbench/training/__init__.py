@@ -1,0 +1,1 @@
+"""The plan, the data as the loop sees it, the loop, and pseudo-labels."""

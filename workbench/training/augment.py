@@ -1,0 +1,73 @@
+"""Augmentation: of waveforms, before the frozen layers, and of their output, at every step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import signal
+from torch import Tensor
+
+from workbench.corpus.audio import SAMPLE_RATE, duration, load_segment
+
+WARP_STEPS = 40  # the ratio of two sample rates is n / WARP_STEPS
+WARP_RANGE = (32, 50)  # formants and pitch move by 1.25 to 0.8: about the distance from a man to a woman
+CHANCES = {"warp": 0.9, "reverb": 0.25, "noise": 0.4, "telephone": 0.1, "gain": 0.7}
+SIGNAL_TO_NOISE_DB = (8, 35)
+GAIN_DB = (-18, 6)
+REVERB_SECONDS = (0.15, 0.6)
+TELEPHONE = signal.butter(4, (300, 3400), "bandpass", fs=SAMPLE_RATE, output="sos")
+MASK_SECONDS = 0.08
+
+Random = np.random.Generator
+
+
+@dataclass(frozen=True)
+class Effects:
+    names: Sequence[str]
+    noise_files: Sequence[str] = ()
+
+    def __call__(self, waveform: np.ndarray, random: Random) -> np.ndarray:
+        for name, chance in CHANCES.items():
+            if random.random() < chance and name in self.names:
+                waveform = getattr(self, name)(waveform, random)
+        return waveform.clip(-1, 1).astype(np.float32)
+
+    def warp(self, waveform: np.ndarray, random: Random) -> np.ndarray:
+        """Speed, pitch and vocal tract length together. `retime` later sets the tempo on its own."""
+        return signal.resample_poly(waveform, random.integers(*WARP_RANGE, endpoint=True), WARP_STEPS)
+
+    def reverb(self, waveform: np.ndarray, random: Random) -> np.ndarray:
+        length = int(random.uniform(*REVERB_SECONDS) * SAMPLE_RATE)
+        echoes = random.standard_normal(length) * np.logspace(0, -3, length)
+        response = echoes / np.linalg.norm(echoes) * random.uniform(0.2, 1)
+        response[0] = 1
+        return signal.oaconvolve(waveform, (response / np.linalg.norm(response)).astype(np.float32))[: len(waveform)]
+
+    def noise(self, waveform: np.ndarray, random: Random) -> np.ndarray:
+        if self.noise_files:
+            path, seconds = self.noise_files[random.integers(len(self.noise_files))], len(waveform) / SAMPLE_RATE
+            start = random.uniform(0, max(duration(path) - seconds, 0))
+            noise = np.resize(load_segment(path, start, start + seconds, None), len(waveform))
+        else:  # from hiss to rumble
+            noise = signal.lfilter([1], [1, -(1 - 10 ** random.uniform(-2, 0))], random.standard_normal(len(waveform)))
+        ratio = 10 ** (random.uniform(*SIGNAL_TO_NOISE_DB) / 20)
+        return waveform + noise * waveform.std() / (ratio * noise.std() + 1e-9)
+
+    def telephone(self, waveform: np.ndarray, random: Random) -> np.ndarray:
+        return signal.sosfilt(TELEPHONE, waveform)
+
+    def gain(self, waveform: np.ndarray, random: Random) -> np.ndarray:
+        return waveform * min(10 ** (random.uniform(*GAIN_DB) / 20), 1 / (np.abs(waveform).max() + 1e-9))
+
+
+def retime(hidden: Tensor, frames: int) -> Tensor:
+    """Repeats or skips frames evenly."""
+    return hidden[torch.linspace(0, len(hidden) - 1, frames, device=hidden.device).round().long()]
+
+
+def mask_spans(hidden: Tensor, share: float, frame_seconds: float, random: Random) -> Tensor:
+    span = max(1, round(MASK_SECONDS / frame_seconds))
+    starts = random.random(len(hidden) + span - 1) < share / span
+    kept = np.convolve(starts, np.ones(span), "valid") == 0
+    return hidden * torch.from_numpy(kept).to(hidden.device)[:, None]

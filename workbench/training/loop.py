@@ -1,0 +1,165 @@
+"""The training loop."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from workbench import processes
+from workbench.acoustic.network import Network
+from workbench.errors import WorkbenchError
+from workbench.progress import notice, progress_bar
+from workbench.settings import Settings
+from workbench.training.batches import Batch, DataSource, batches
+from workbench.training.dev import DevSet
+from workbench.training.optimizer import make_optimizer, set_learning_rate
+from workbench.training.plan import Plan
+from workbench.training.state import State
+from workbench.training.step import Example, Gradients, load_examples
+
+CHECKPOINT_FILE = "checkpoint.safetensors"
+CHECKPOINT_SECONDS = {"cpu": 50, "cuda": 600}
+DEV_POINTS = (0.1, 0.25, 0.45, 0.65, 0.8, 0.9, 1.0)  # of the schedule; the best comes late
+DEV_TIME_SHARE = 0.05
+CLIP_NORM = 1.0
+MAX_BAD_STEPS = 10
+SILENT = 0.02  # letters written for each in the references
+SILENT_STEPS = 400  # by when a healthy model has long been writing
+GPU_LOADERS = 8
+
+
+class Collapse(WorkbenchError):
+    """Training has gone wrong in a way that more of it will not mend."""
+
+
+class Trainer:
+    """`seconds` is the time that is left for the loop, in a run of so many minutes."""
+
+    def __init__(
+        self,
+        network: Network,
+        plan: Plan,
+        settings: Settings,
+        dev_sets: Sequence[DevSet],
+        work: Path,
+        seconds: float | None,
+        report: Callable[[dict[str, float]], None],
+    ) -> None:
+        self.network, self.plan, self.dev_sets, self.report = network, plan, dev_sets, report
+        self.seed = settings.train.seed
+        network.checkpointing = plan.checkpointing
+        self.gradients = Gradients(network, self.seed, settings.augment.tempo, settings.train.accumulate)
+        parameters = network.trained_parameters()
+        self.state = State(parameters, make_optimizer(parameters, plan), work / CHECKPOINT_FILE)
+        self.state.counters.allowed_seconds = processes.from_first(seconds)
+        if self.state.path.is_file():
+            self.state.load()
+            notice(f"Resuming at step {self.state.counters.step}, {self.state.counters.progress:.0%} of the way.")
+        self._origin = time.time() - self.state.counters.seconds
+        self._saved, self._dev_seconds, self._bad_steps = time.time(), 0.0, 0
+
+    def run(self, sources: Sequence[DataSource], until: float = 1.0) -> None:
+        """Trains until that much of the schedule has passed."""
+        counters = self.state.counters
+        layout = "{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
+        with progress_bar(None, "Training", total=1, initial=counters.progress, bar_format=layout, smoothing=0) as bar:
+            loader = self._load(sources)
+            while counters.progress < until - 1e-9:
+                batch, examples = next(loader)
+                self._update(batch, examples, sum(len(sources[draw.source].texts[draw.clip]) for draw in batch.draws))
+                counters.seconds = time.time() - self._origin
+                # The first process's clock is everyone's.
+                counters.progress, counters.seconds = processes.from_first((self._progress(), counters.seconds))
+                due = sum(counters.progress >= point - 1e-9 for point in DEV_POINTS)
+                if counters.progress >= until - 1e-9 or (due > counters.evaluations and self._dev_is_affordable()):
+                    counters.evaluations = due
+                    self.evaluate()
+                if time.time() - self._saved > CHECKPOINT_SECONDS[self.network.device.where.type]:
+                    self.save()
+                dev = f", dev CER {counters.history[-1]['cer']:.1f}" if counters.history else ""
+                bar.set_postfix_str(f"loss {counters.recent_loss:.2f}{dev}", refresh=False)
+                bar.update(counters.progress - bar.n)
+
+    def evaluate(self) -> dict[str, float]:
+        counters, started = self.state.counters, time.time()
+        measures = [dev.measure(self.network.eval()) for dev in self.dev_sets]
+        dev = {name: float(np.mean([measure[name] for measure in measures])) for name in measures[0]}
+        self._dev_seconds += time.time() - started
+        if counters.best_error is None or dev["cer"] <= counters.best_error:
+            counters.best_error = dev["cer"]
+            self.state.keep_as_best()
+        point = {"step": counters.step, "seconds": counters.seconds, "hours_heard": counters.audio_seconds / 3600}
+        counters.history.append(point | ({"loss": counters.recent_loss} if counters.step else {}) | dev)
+        self.report(counters.history[-1])
+        if dev["written"] < SILENT and counters.step >= SILENT_STEPS and counters.progress > 0.2:
+            raise Collapse(self._silence())
+        return dev
+
+    def finish(self) -> None:
+        """Leaves the network with the weights that were best on dev."""
+        best = min(reversed(self.state.counters.history), key=lambda point: point["cer"])
+        if best["written"] < SILENT:
+            raise Collapse(self._silence())
+        self.state.restore(self.state.best)
+        self.network.eval()
+
+    def save(self) -> None:
+        if processes.rank() == 0:
+            self.state.save()
+        self._saved = time.time()
+
+    def _update(self, batch: Batch, examples: Sequence[Example], letters: int) -> None:
+        counters = self.state.counters
+        loss = self.gradients(examples, counters.step, letters)
+        counters.step, counters.cursor = counters.step + 1, batch.cursor
+        counters.audio_seconds += batch.seconds
+        norm = torch.nn.utils.clip_grad_norm_(self.gradients.parameters, CLIP_NORM, foreach=True).item()
+        if math.isfinite(loss + norm):
+            set_learning_rate(self.state.optimizer, (counters.progress + self._progress()) / 2)
+            self.state.optimizer.step()
+            counters.recent_loss += (loss - counters.recent_loss) / min(counters.step, 50)
+            self._bad_steps = 0
+        elif (bad := self._bad_steps + 1) < MAX_BAD_STEPS:
+            self._bad_steps = bad
+        else:
+            raise Collapse(f"The loss has not been finite for {bad} steps. Lower train.learning_rate.")
+
+    def _progress(self) -> float:
+        counters, plan = self.state.counters, self.plan
+        shares = [
+            counters.step / plan.steps if plan.steps else 0,
+            counters.audio_seconds / plan.audio_seconds if plan.audio_seconds else 0,
+            counters.seconds / counters.allowed_seconds if counters.allowed_seconds else 0,
+        ]
+        return min(1.0, max(shares))
+
+    def _dev_is_affordable(self) -> bool:
+        # Without a time limit the choice of checkpoint must not depend on the clock; dev is capped in size.
+        counters = self.state.counters
+        return not counters.allowed_seconds or processes.from_first(self._dev_seconds <= DEV_TIME_SHARE * counters.seconds)
+
+    def _load(self, sources: Sequence[DataSource]) -> Iterator[tuple[Batch, list[Example]]]:
+        planned = batches(sources, self.plan.batch_seconds, self.seed, self.state.counters.cursor)
+        if not self.network.device.is_gpu:  # a loader would only take a core from the model
+            yield from ((batch, load_examples(sources, batch)) for batch in planned)
+        waiting: deque[tuple[Batch, Future[list[Example]]]] = deque()
+        with ThreadPoolExecutor(GPU_LOADERS) as pool:
+            for batch in planned:
+                waiting.append((batch, pool.submit(load_examples, sources, batch)))
+                if len(waiting) > GPU_LOADERS:
+                    ready, examples = waiting.popleft()
+                    yield ready, examples.result()
+
+    def _silence(self) -> str:
+        steps = self.state.counters.step
+        cause = (
+            "That is too short: give it more minutes or steps."
+            if steps < SILENT_STEPS
+            else "Lower train.learning_rate, and run `workbench check` to see whether the text matches the audio."
+        )
+        return f"After {steps} steps the model writes nothing but blanks, so it was not saved. {cause}"

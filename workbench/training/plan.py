@@ -1,0 +1,193 @@
+"""Choosing what to train, and for how long, from the data, the device and the time."""
+
+import math
+import shutil
+import time
+from dataclasses import dataclass
+
+import torch
+
+from workbench import processes
+from workbench.acoustic.device import Device
+from workbench.acoustic.encoder import Shape
+from workbench.cache import cache_folder
+from workbench.errors import WorkbenchError
+from workbench.settings import Settings
+
+QUICK_SOURCE, CPU_SOURCE, GPU_SOURCE = "openai/whisper-base.en", "openai/whisper-small.en", "openai/whisper-medium.en"
+QUICK_FLOPS = 6e13  # with less than this to spend, the smaller encoder gets further
+CPU_EFFICIENCY, GPU_EFFICIENCY = 0.65, 0.25  # share of the matrix-multiply rate that training reaches
+HEAD_FLOPS = 1.5e8  # a second of audio
+WHOLE_ENCODER_HOURS = 20  # from here on a GPU trains every block
+# Whether frames are pooled, and how many layers are trained: the dearest that leaves enough epochs wins.
+RECIPES = ((True, 3), (False, 3), (False, 5))
+ENOUGH_EPOCHS = 8
+EPOCHS_A_COPY, MAX_COPIES = 3, 12
+
+
+@dataclass(frozen=True)
+class Plan:
+    source: str
+    source_layers: int
+    layers: int  # kept
+    frozen: int  # blocks: the front end is the first
+    pool_before: int | None
+    head: str
+    learning_rate: float
+    head_learning_rate: float
+    batch_seconds: float
+    masking: float
+    checkpointing: bool
+    hours: float
+    steps: int | None
+    audio_seconds: float | None  # to train on, in a run of so many epochs
+    copies: int | None  # augmented ones that are cached beside the original; None if nothing is cached
+    cache_gb: float
+    device: str
+    expected_epochs: float
+    expected_minutes: float
+
+    def __str__(self) -> str:
+        first = max(self.frozen, 1)
+        parts = [
+            _span("frozen", 1, first - 1),
+            _span("trained", first, self.layers) + " with the front end" * (self.frozen == 0),
+            _span("dropped", self.layers + 1, self.source_layers),
+        ]
+        pooling = f", at half the frame rate from layer {self.pool_before}" if self.pool_before else ""
+        cache = (
+            "computed on the fly"
+            if self.copies is None
+            else f"computed once, with {self.copies} augmented copies ({self.cache_gb:.2g} GB on disk)"
+        )
+        return (
+            f"Plan: {self.source} on {self.device}; layers {', '.join(filter(None, parts))}{pooling}; {self.head} head.\n"
+            f"  {self.hours:.2f} h of speech in batches of {self.batch_seconds:g} s; frozen output {cache}.\n"
+            f"  Expect about {self.expected_epochs:.1f} epochs in {self.expected_minutes:.1f} minutes."
+        )
+
+
+def _span(what: str, first: int, last: int) -> str:
+    return "" if last < first else f"{first} {what}" if first == last else f"{first}-{last} {what}"
+
+
+def matmul_rate(device: Device) -> float:
+    """Floating-point operations a second, measured on a product the size of a layer's."""
+    rows = 16_384 if device.is_gpu else 768
+    left, right = (torch.ones(shape, dtype=device.dtype, device=device.where) for shape in ((rows, 768), (3072, 768)))
+    times = []
+    for _ in range(12):
+        started = time.perf_counter()
+        (left @ right.T)[0, 0].item()
+        times.append(time.perf_counter() - started)
+    return 2 * rows * 768 * 3072 / min(times)
+
+
+def working_rate(device: Device) -> float:
+    """What all processes together can be expected to sustain."""
+    return sum(processes.gather([matmul_rate(device)])) * (GPU_EFFICIENCY if device.is_gpu else CPU_EFFICIENCY)
+
+
+def default_source(device: Device, rate: float, seconds: float | None) -> str:
+    if device.is_gpu:
+        return GPU_SOURCE
+    return QUICK_SOURCE if seconds is not None and seconds * rate < QUICK_FLOPS else CPU_SOURCE
+
+
+@dataclass(frozen=True)
+class Inherited:
+    """What an earlier run has fixed, for one that continues it."""
+
+    frozen: int
+    pool_before: int | None
+    head: str
+
+
+@dataclass(frozen=True)
+class Situation:
+    source: str
+    shape: Shape
+    device: Device
+    rate: float
+    hours: float
+    dev_hours: float
+    seconds: float | None  # left of the user's minutes
+    inherited: Inherited | None = None
+
+    def costs(self, layers: int, frozen: int, pool_before: int | None) -> tuple[float, float]:
+        """Seconds for the frozen blocks to read all the data once, and for the others to train on it once."""
+        layer = 2 * self.shape.layer_parameters * self.shape.frames_a_second
+        blocks = [self.shape.front_flops, *(layer / (2 if pool_before and n >= pool_before else 1) for n in range(1, layers + 1))]
+        scale = 3600 * self.hours / self.rate
+        return scale * sum(blocks[:frozen]), scale * 3 * (sum(blocks[frozen:]) + HEAD_FLOPS)
+
+
+def make_plan(settings: Settings, situation: Situation) -> Plan:
+    train, shape, device, hours = settings.train, situation.shape, situation.device, situation.hours
+    inherited = situation.inherited
+    head = inherited.head if inherited else train.head or "convolutional"
+    # English rows fit only the layer that they were trained on.
+    layers = shape.layers if inherited else train.keep_layers or (shape.layers if head == "linear" else shape.useful_layers)
+    if layers > shape.layers or (isinstance(train.layers, int) and train.layers > layers):
+        raise WorkbenchError(f"train.keep_layers and train.layers cannot exceed the {min(layers, shape.layers)} layers there are.")
+    batch_seconds = train.batch_seconds or (min(160, 24 + 8 * hours) if device.is_gpu else 12) * processes.count() * train.accumulate
+    lengths = [train.epochs, train.steps and train.steps * batch_seconds / 3600 / hours]
+    asked = min(filter(None, lengths), default=None)
+    if not asked and situation.seconds is None:
+        asked = min(30, 14 * hours**-0.2)
+
+    def epochs(frozen_cost: float, trained_cost: float) -> float:
+        return min(asked or math.inf, max(0, (situation.seconds or math.inf) - frozen_cost) / trained_cost)
+
+    def blocks(pool: bool, trained: int) -> tuple[int, int | None]:
+        frozen = 0 if train.layers == "all" else layers + 1 - min(layers, trained if train.layers is None else int(train.layers))
+        if inherited:
+            return inherited.frozen if train.layers is None else frozen, inherited.pool_before
+        pool = pool and head != "linear" and shape.frames_a_second > 40 if train.pool is None else train.pool
+        return frozen, max(frozen, 1) if pool and frozen <= layers else None
+
+    if device.is_gpu:
+        frozen, pool_before = blocks(False, layers if hours >= WHOLE_ENCODER_HOURS else math.ceil(layers / 2))
+        frozen = 0 if hours >= WHOLE_ENCODER_HOURS and train.layers is None else frozen
+    else:
+        options = [blocks(*recipe) for recipe in RECIPES]
+        affordable = [option for option in options if epochs(*situation.costs(layers, *option)) >= ENOUGH_EPOCHS]
+        frozen, pool_before = (affordable or options[:1])[-1]
+    frozen_cost, trained_cost = situation.costs(layers, frozen, pool_before)
+    expected = epochs(frozen_cost, trained_cost)
+
+    copy_gb = 3600 * hours * shape.frames_a_second * shape.width * 2 / 1e9
+    dev_share = situation.dev_hours / hours
+    room = min(train.disk_gb, shutil.disk_usage(cache_folder("features")).free / 2e9) / copy_gb - dev_share
+    copies: int | None = settings.augment.copies
+    if copies is None:
+        copies = min(MAX_COPIES, int(expected / EPOCHS_A_COPY)) if settings.augment.effects else 0
+    # With the front end trained there is little to save, and a GPU gains more from fresh augmentation.
+    saves = expected > 1.3 and (not device.is_gpu or settings.augment.copies is not None) and (frozen or shape.family == "wav2vec2")
+    copies = min(copies, int(room) - 1) if saves and room >= 1 else None
+    if copies is None:
+        setup, trained_cost = 0.0, trained_cost + frozen_cost
+    else:
+        setup = frozen_cost * (1 + copies + dev_share)
+    expected = epochs(setup, trained_cost)
+    return Plan(
+        source=situation.source,
+        source_layers=shape.layers,
+        layers=layers,
+        frozen=frozen,
+        pool_before=pool_before,
+        head=head,
+        learning_rate=train.learning_rate or 2e-4 * min(1, 768 / shape.width) * min(1, math.sqrt(3 / max(layers + 1 - frozen, 1))),
+        head_learning_rate=train.head_learning_rate or 1e-3,
+        batch_seconds=batch_seconds,
+        masking=min(0.2, 0.04 + 0.015 * expected) if train.masking is None else train.masking,
+        checkpointing=device.is_gpu and frozen == 0 if train.checkpointing is None else train.checkpointing,
+        hours=hours,
+        steps=train.steps,
+        audio_seconds=(train.epochs or (0 if train.steps else asked or 0)) * 3600 * hours or None,
+        copies=copies,
+        cache_gb=0 if copies is None else copy_gb * (1 + copies + dev_share),
+        device=str(device) + f" x {processes.count()}" * (processes.count() > 1),
+        expected_epochs=expected,
+        expected_minutes=(setup + expected * trained_cost) / 60,
+    )

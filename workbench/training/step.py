@@ -1,0 +1,116 @@
+"""One update: augment, run, take the CTC loss of each head, and add up the gradients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from workbench import processes
+from workbench.acoustic.network import Network, pad
+from workbench.corpus.audio import SAMPLE_RATE
+from workbench.corpus.check import frames_needed
+from workbench.errors import WorkbenchError
+from workbench.progress import notice
+from workbench.training.augment import mask_spans, retime
+from workbench.training.batches import Batch, DataSource
+from workbench.training.features import complete
+
+LENGTH_MULTIPLE = 8
+
+
+@dataclass(frozen=True)
+class Example:
+    position: int  # in the whole batch, of which this process may have a part
+    source: DataSource
+    samples: int
+    fetched: Tensor | np.ndarray
+    labels: dict[str, list[int]]
+
+
+def load_examples(sources: Sequence[DataSource], batch: Batch) -> list[Example]:
+    """This process's part of a batch."""
+    examples = []
+    for position in range(processes.rank(), len(batch.draws), processes.count()):
+        number, clip, copy = batch.draws[position]
+        source = sources[number]
+        labels = {head: target.units.encode(source.texts[clip]) for head, target in source.targets.items()}
+        samples = int(source.features.clips.samples[clip])
+        examples.append(Example(position, source, samples, source.features.fetch(clip, copy), labels))
+    return examples
+
+
+class Gradients:
+    """Fills the parameters' gradients with those of a batch's loss, however many processes share it."""
+
+    def __init__(self, network: Network, seed: int, tempo: float, parts: int) -> None:
+        self.network, self.seed, self.tempo, self.parts = network, seed, tempo, parts
+        self.parameters = list(network.trained_parameters().values())
+
+    def __call__(self, examples: Sequence[Example], step: int, letters: int) -> float:
+        """Returns the loss a letter. `letters` counts the whole batch."""
+        while (loss := self._try(examples, step, letters)) is None:
+            if self.parts >= len(examples):
+                raise WorkbenchError(
+                    "One clip alone does not fit in the GPU's memory. Lower train.max_seconds or train.layers, "
+                    "or set train.checkpointing = true."
+                )
+            self.parts *= 2
+            torch.cuda.empty_cache()
+            notice(f"Out of memory: going on with each batch in {self.parts} parts.")
+        if processes.count() == 1:
+            return loss.item()
+        # One sum after all parts, not DDP's hooks: a process that retries or has no clips cannot hang the rest.
+        own = [torch.zeros_like(parameter) if parameter.grad is None else parameter.grad for parameter in self.parameters]
+        summed = processes.add_up(torch.cat([tensor.flatten() for tensor in (*own, loss)]))
+        for parameter, gradient in zip(self.parameters, summed[:-1].split([p.numel() for p in self.parameters]), strict=True):
+            parameter.grad = gradient.view_as(parameter)
+        return summed[-1].item()
+
+    def _try(self, examples: Sequence[Example], step: int, letters: int) -> Tensor | None:
+        self.network.zero_grad()
+        total = torch.zeros((), device=self.network.device.where)
+        try:
+            for part in range(min(self.parts, len(examples))):
+                loss = self._loss(examples[part :: self.parts], step) / max(letters, 1)
+                loss.backward()
+                total += loss.detach()
+        except torch.OutOfMemoryError:
+            return None
+        return total
+
+    def _loss(self, examples: Sequence[Example], step: int) -> Tensor:
+        network = self.network
+        inputs = complete(network.eval(), [example.fetched for example in examples])
+        inputs = [self._augment(hidden, example, step) for hidden, example in zip(inputs, examples, strict=True)]
+        hidden, lengths = pad(inputs, LENGTH_MULTIPLE)
+        emissions, lengths = network.train()(hidden.float(), lengths)
+        losses = []
+        for head, scores in emissions.items():
+            if rows := [row for row, example in enumerate(examples) if head in example.labels]:
+                labels = [examples[row].labels[head] for row in rows]
+                each = functional.ctc_loss(
+                    scores[rows].transpose(0, 1),
+                    torch.tensor([label for clip in labels for label in clip], dtype=torch.long, device=scores.device),
+                    lengths[rows],
+                    torch.tensor([len(clip) for clip in labels]),
+                    reduction="none",
+                    zero_infinity=True,
+                )
+                losses.append(each.sum() * examples[rows[0]].source.targets[head].weight)
+        return torch.stack(losses).sum()
+
+    def _augment(self, hidden: Tensor, example: Example, step: int) -> Tensor:
+        network = self.network
+        hop = network.encoder.hop if network.frozen else network.encoder.feature_hop
+        hop *= network.pooling if (network.architecture.pool_before or 0) < network.frozen else 1
+        natural = example.samples / hop
+        # One tempo for the whole batch keeps its clips of like length; it also undoes that of a warp.
+        ratio = 1 + self.tempo * np.random.default_rng([self.seed, step]).uniform(-1, 1)
+        needed = max(map(frames_needed, example.labels.values())) * network.frame_seconds * SAMPLE_RATE / hop
+        if self.tempo or abs(len(hidden) - natural) > 2:
+            hidden = retime(hidden, max(round(natural * ratio), int(np.ceil(needed)), 1))
+        random = np.random.default_rng([self.seed, step, example.position, 1])
+        return mask_spans(hidden, example.source.masking, hop / SAMPLE_RATE, random)
