@@ -22,6 +22,7 @@ _HOMES = {
     "compare": "pipeline.score",
     "dashboard": "pipeline.report",
     "demo": "pipeline.demo",
+    "demo_language": "pipeline.demo",
     "estimate": "pipeline.estimate",
     "evaluate": "pipeline.evaluate",
     "export": "recognition.export",

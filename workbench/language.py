@@ -72,3 +72,8 @@ def _find_settings(given: Path) -> Path:
     known = [file.parent.name for file in LANGUAGES_FOLDER.glob(f"*/{SETTINGS_FILE}")]
     hint = suggestion(given.name, known) if known else "Make one with `workbench add`."
     raise WorkbenchError(f"No language {str(given)!r}: no {SETTINGS_FILE} there or under languages/. {hint}")
+
+
+def source_setting(source: StrPath) -> str:
+    """Paths in settings start at the language folder, and this one starts here."""
+    return str(Path(source).resolve() if Path(source).exists() else source)

@@ -9,7 +9,6 @@ from tqdm import tqdm
 from workbench import processes
 
 
-
 def notice(message: str) -> None:
     if processes.rank() == 0:
         tqdm.write(message, file=sys.stderr)

@@ -112,7 +112,7 @@ class AugmentSettings(Section):
     effects: Annotated[tuple[Effect, ...], OneOrMore] = ("warp", "gain", "noise", "reverb", "telephone")
     noise_folder: str | None = None
     copies: Annotated[int, Field(ge=0)] | None = None
-    tempo: Annotated[float, Field(ge=0, le=0.5)] = 0.15
+    tempo: Annotated[float, Field(ge=0, le=0.5)] = 0.1
 
 
 class DecodeSettings(Section):

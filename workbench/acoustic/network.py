@@ -63,7 +63,9 @@ class Network(nn.Module):
 
     def fingerprint(self, blocks: int) -> str:
         """Of the encoder's weights, up to a block."""
-        above = {id(tensor) for layer in self.encoder.layers[max(blocks - 1, 0) :] for tensor in layer.parameters()}
+        above = {
+            id(tensor) for layer in self.encoder.layers[max(blocks - 1, 0) :] for tensor in layer.parameters()
+        }
         digest = hashlib.sha1(repr(self.encoder.config.get("normalise")).encode())
         for tensor in (*self.encoder.parameters(), *self.encoder.buffers()):
             if id(tensor) not in above:
@@ -71,9 +73,15 @@ class Network(nn.Module):
         return digest.hexdigest()
 
     def frames(self, samples: int) -> int:
-        return -(-self.encoder.frames(samples) // self.pooling) * self.head.upsample if samples >= MIN_SAMPLES else 0
+        return (
+            -(-self.encoder.frames(samples) // self.pooling) * self.head.upsample
+            if samples >= MIN_SAMPLES
+            else 0
+        )
 
-    def run_blocks(self, hidden: Tensor, lengths: Tensor | None, start: int, stop: int) -> tuple[Tensor, Tensor | None]:
+    def run_blocks(
+        self, hidden: Tensor, lengths: Tensor | None, start: int, stop: int
+    ) -> tuple[Tensor, Tensor | None]:
         for block in range(start, stop):
             if block == 0:
                 hidden, lengths = self.encoder.embed(hidden, lengths)
@@ -92,16 +100,22 @@ class Network(nn.Module):
         """Each clip's input to the first trained block. It is rounded to bf16, whether cached or not."""
         outputs = []
         with self.device.autocast():
-            features = [self.encoder.features(torch.from_numpy(wave).to(self.device.where)) for wave in waveforms]
+            features = [
+                self.encoder.features(torch.from_numpy(wave).to(self.device.where)) for wave in waveforms
+            ]
             for group in self.device.groups(features):
                 hidden, lengths = self.run_blocks(*pad(group), 0, self.frozen if stop is None else stop)
                 outputs += unpad(hidden.bfloat16(), lengths)
         return outputs
 
-    def forward(self, hidden: Tensor, lengths: Tensor | None, start: int | None = None) -> tuple[dict[str, Tensor], Tensor | None]:
+    def forward(
+        self, hidden: Tensor, lengths: Tensor | None, start: int | None = None
+    ) -> tuple[dict[str, Tensor], Tensor | None]:
         """From the input of block `start`, by default the first trained one, to emissions by head."""
         with self.device.autocast():
-            hidden, lengths = self.run_blocks(hidden, lengths, self.frozen if start is None else start, self.blocks)
+            hidden, lengths = self.run_blocks(
+                hidden, lengths, self.frozen if start is None else start, self.blocks
+            )
             emissions = self.head(self.encoder.finish(hidden), length_mask(lengths, hidden.shape[1]))
         return emissions, None if lengths is None else lengths * self.head.upsample
 
@@ -109,19 +123,27 @@ class Network(nn.Module):
     def emissions(self, waveforms: Sequence[np.ndarray]) -> list[dict[str, np.ndarray]]:
         """For clips that the encoder takes whole. Silence is all blanks, whatever the model would say."""
         results = [self.blanks(self.frames(len(waveform))) for waveform in waveforms]
-        audible = [i for i, wave in enumerate(waveforms) if len(wave) >= MIN_SAMPLES and np.abs(wave).max() >= SILENCE_PEAK]
+        audible = [
+            i
+            for i, wave in enumerate(waveforms)
+            if len(wave) >= MIN_SAMPLES and np.abs(wave).max() >= SILENCE_PEAK
+        ]
         inputs = self.frozen_output([waveforms[index] for index in audible], stop=1)
         for index, emissions in zip(audible, self.emissions_from(inputs, start=1), strict=True):
             results[index] = emissions
         return results
 
     @torch.no_grad()
-    def emissions_from(self, inputs: Sequence[Tensor], start: int | None = None) -> list[dict[str, np.ndarray]]:
+    def emissions_from(
+        self, inputs: Sequence[Tensor], start: int | None = None
+    ) -> list[dict[str, np.ndarray]]:
         results = []
         for group in self.device.groups([clip.to(self.device.where, self.device.dtype) for clip in inputs]):
             emissions, lengths = self(*pad(group), start)
             clips = zip(*(unpad(scores.cpu(), lengths) for scores in emissions.values()), strict=True)
-            results += [{name: scores.numpy() for name, scores in zip(emissions, clip, strict=True)} for clip in clips]
+            results += [
+                {name: scores.numpy() for name, scores in zip(emissions, clip, strict=True)} for clip in clips
+            ]
         return results
 
     def blanks(self, frames: int) -> dict[str, np.ndarray]:
@@ -135,7 +157,9 @@ class Network(nn.Module):
         sizes = {new: self.architecture.sizes[old] for old, new in names.items()}
         other = Network(self.encoder, replace(self.architecture, sizes=sizes))
         weights = self.head.state_dict()
-        for kind, (old, new), part in ((k, n, p) for k in ("direct", "outputs") for n in names.items() for p in ("weight", "bias")):
+        for kind, (old, new), part in (
+            (k, n, p) for k in ("direct", "outputs") for n in names.items() for p in ("weight", "bias")
+        ):
             if f"{kind}.{old}.{part}" in weights:
                 weights[f"{kind}.{new}.{part}"] = weights[f"{kind}.{old}.{part}"]
         other.head.load_state_dict({name: weights[name] for name in other.head.state_dict()}, assign=True)
@@ -150,7 +174,9 @@ class Network(nn.Module):
         }
         # Not `save_file`, which hides a full disk behind an error of its own.
         (folder / "weights.safetensors").write_bytes(safetensors.torch.save(weights))
-        description = {"family": self.encoder.family, "encoder": self.encoder.config} | asdict(self.architecture)
+        description = {"family": self.encoder.family, "encoder": self.encoder.config} | asdict(
+            self.architecture
+        )
         write_json(folder / "network.json", description)
 
     @classmethod
@@ -171,7 +197,9 @@ def _is_matrix(name: str, parameter: Tensor) -> bool:
 
 def _pool(hidden: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor | None]:
     """An odd last frame is paired with zeros, alone as in a batch."""
-    hidden = functional.pad(zero_padding(hidden, length_mask(lengths, hidden.shape[1])), (0, 0, 0, hidden.shape[1] % 2))
+    hidden = functional.pad(
+        zero_padding(hidden, length_mask(lengths, hidden.shape[1])), (0, 0, 0, hidden.shape[1] % 2)
+    )
     return (hidden[:, ::2] + hidden[:, 1::2]) / 2, None if lengths is None else (lengths + 1) // 2
 
 
@@ -179,11 +207,17 @@ def pad(clips: Sequence[Tensor], multiple: int = 1) -> tuple[Tensor, Tensor | No
     """Rounding the length up to a `multiple` makes fewer shapes, and each new shape compiles a kernel."""
     if len(clips) == multiple == 1:
         return clips[0][None], None
-    padded = clips[0].new_zeros(len(clips), -(-max(map(len, clips)) // multiple) * multiple, clips[0].shape[1])
+    padded = clips[0].new_zeros(
+        len(clips), -(-max(map(len, clips)) // multiple) * multiple, clips[0].shape[1]
+    )
     for row, clip in zip(padded, clips, strict=True):
         row[: len(clip)] = clip
     return padded, torch.tensor([len(clip) for clip in clips], device=padded.device)
 
 
 def unpad(batch: Tensor, lengths: Tensor | None) -> list[Tensor]:
-    return list(batch) if lengths is None else [row[:length] for row, length in zip(batch, lengths.tolist(), strict=True)]
+    return (
+        list(batch)
+        if lengths is None
+        else [row[:length] for row, length in zip(batch, lengths.tolist(), strict=True)]
+    )

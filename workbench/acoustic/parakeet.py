@@ -20,7 +20,9 @@ from workbench.files import read_json
 
 WINDOW, TRANSFORM = 400, 512
 PRE_EMPHASIS = 0.97
-NO_NOISE = dict.fromkeys(["dropout", "dropout_positions", "attention_dropout", "activation_dropout", "layerdrop"], 0.0)
+NO_NOISE = dict.fromkeys(
+    ["dropout", "dropout_positions", "attention_dropout", "activation_dropout", "layerdrop"], 0.0
+)
 
 
 class ParakeetEncoder(Encoder):
@@ -62,13 +64,20 @@ class ParakeetEncoder(Encoder):
         with torch.device("meta"):
             encoder = cls({k: v for k, v in config.encoder_config.to_dict().items() if k != "_name_or_path"})
         weights = {f"model.{name}": value.clone() for name, value in stock.encoder.state_dict().items()}
-        encoder.load_state_dict(weights | {"filters": mel_filters(TRANSFORM, config.encoder_config.num_mel_bins)}, assign=True)
+        encoder.load_state_dict(
+            weights | {"filters": mel_filters(TRANSFORM, config.encoder_config.num_mel_bins)}, assign=True
+        )
         path = cached_file(source, "tokenizer.json", _raise_exceptions_for_missing_entries=False)
         if not path:
             return encoder, None
-        names = {number: token.replace("▁", " ").lower() for token, number in read_json(Path(path))["model"]["vocab"].items()}
+        names = {
+            number: token.replace("▁", " ").lower()
+            for token, number in read_json(Path(path))["model"]["vocab"].items()
+        }
         tokens = [(names | {config.pad_token_id: ""}).get(number) for number in range(config.vocab_size)]
-        return encoder, EnglishHead(tokens, stock.ctc_head.weight.detach()[..., 0], stock.ctc_head.bias.detach())
+        return encoder, EnglishHead(
+            tokens, stock.ctc_head.weight.detach()[..., 0], stock.ctc_head.bias.detach()
+        )
 
     def train(self, mode: bool = True) -> "ParakeetEncoder":
         # Batch norm keeps its English statistics: small padded batches would give it worse ones.
@@ -88,9 +97,13 @@ class ParakeetEncoder(Encoder):
         return [self.model.subsampling]
 
     def embed(self, features: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        hidden = self.model.subsampling(features, length_mask(lengths, features.shape[1])) * self.model.input_scale
+        hidden = (
+            self.model.subsampling(features, length_mask(lengths, features.shape[1])) * self.model.input_scale
+        )
         return hidden, None if lengths is None else -(-lengths // self.model.config.subsampling_factor)
 
     def run_layer(self, index: int, hidden: Tensor, mask: Tensor | None) -> Tensor:
         pairs = None if mask is None else (mask[:, None, :] & mask[:, :, None])[:, None]
-        return self.layers[index](hidden, attention_mask=pairs, position_embeddings=self.model.encode_positions(hidden))
+        return self.layers[index](
+            hidden, attention_mask=pairs, position_embeddings=self.model.encode_positions(hidden)
+        )

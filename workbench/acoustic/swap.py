@@ -24,14 +24,32 @@ def start_from_english(head: Head, units: Mapping[str, Units], english: EnglishH
             if number == BLANK:
                 tokens = [""]
             else:
-                near = unit if unit in rows and own.kind != "phones" else nearest_letters(unit, own.kind == "phones")
+                near = (
+                    unit
+                    if unit in rows and own.kind != "phones"
+                    else nearest_letters(unit, own.kind == "phones")
+                )
                 tokens = [near] if near and near in rows else [letter for letter in near if letter in rows]
             chosen = [rows[token] for token in tokens] or letters
             weight = english.weight[chosen].mean(0)
-            weights.append(weight if tokens == [unit] or number == BLANK else weight + NOISE * weight.std() * torch.randn_like(weight))
+            weights.append(
+                weight
+                if tokens == [unit] or number == BLANK
+                else weight + NOISE * weight.std() * torch.randn_like(weight)
+            )
             biases.append(english.bias[chosen].mean())
-            table.append((name, unit, " + ".join(repr(token) if token else "<blank>" for token in tokens) or "mean of all letters"))
-        rows_of_head = {"weight": torch.stack(weights).repeat(head.upsample, 1), "bias": torch.stack(biases).repeat(head.upsample)}
+            table.append(
+                (
+                    name,
+                    unit,
+                    " + ".join(repr(token) if token else "<blank>" for token in tokens)
+                    or "mean of all letters",
+                )
+            )
+        rows_of_head = {
+            "weight": torch.stack(weights).repeat(head.upsample, 1),
+            "bias": torch.stack(biases).repeat(head.upsample),
+        }
         head.direct[name].load_state_dict(rows_of_head)
     return table
 
@@ -39,7 +57,11 @@ def start_from_english(head: Head, units: Mapping[str, Units], english: EnglishH
 @torch.no_grad()
 def start_from_run(head: Head, units: Mapping[str, Units], old: Head, old_units: Mapping[str, Units]) -> Swap:
     """Takes over the shared network, and the rows of the units that both have."""
-    shared = {name: value for name, value in old.state_dict().items() if not name.startswith(("direct.", "outputs."))}
+    shared = {
+        name: value
+        for name, value in old.state_dict().items()
+        if not name.startswith(("direct.", "outputs."))
+    }
     head.load_state_dict(shared, strict=False)
     table = []
     for name, own in units.items():
@@ -47,8 +69,17 @@ def start_from_run(head: Head, units: Mapping[str, Units], old: Head, old_units:
         index = old_units[kind].index
         new_rows = [number for number, unit in enumerate(own.symbols) if unit in index]
         old_rows = [index[own.symbols[number]] for number in new_rows]
-        for layers, old_layers, copies in ((head.direct, old.direct, head.upsample), (head.outputs, old.outputs, 1)):
-            for new, before in zip(layers[name].parameters(), old_layers[kind].parameters(), strict=True) if layers else ():
-                new.unflatten(0, (copies, -1))[:, new_rows] = before.unflatten(0, (copies, -1))[:, old_rows].to(new)
-        table += [(name, unit, "the earlier run's row" if unit in index else "random") for unit in own.symbols]
+        for layers, old_layers, copies in (
+            (head.direct, old.direct, head.upsample),
+            (head.outputs, old.outputs, 1),
+        ):
+            for new, before in (
+                zip(layers[name].parameters(), old_layers[kind].parameters(), strict=True) if layers else ()
+            ):
+                new.unflatten(0, (copies, -1))[:, new_rows] = before.unflatten(0, (copies, -1))[
+                    :, old_rows
+                ].to(new)
+        table += [
+            (name, unit, "the earlier run's row" if unit in index else "random") for unit in own.symbols
+        ]
     return table

@@ -20,7 +20,15 @@ from workbench.files import read_json
 
 # On a CPU, drawing dropout masks takes a sixth of a step. Masking the input regularises instead.
 NO_NOISE = dict.fromkeys(
-    ["hidden_dropout", "attention_dropout", "activation_dropout", "feat_proj_dropout", "final_dropout", "layerdrop"], 0.0
+    [
+        "hidden_dropout",
+        "attention_dropout",
+        "activation_dropout",
+        "feat_proj_dropout",
+        "final_dropout",
+        "layerdrop",
+    ],
+    0.0,
 ) | {"mask_time_prob": 0.0, "mask_feature_prob": 0.0}
 
 
@@ -65,8 +73,15 @@ class Wav2Vec2Encoder(Encoder):
         stock = load_checkpoint(AutoModelForCTC if has_head else AutoModel, source, config, "encoder.")
         described = {name: value for name, value in config.to_dict().items() if name != "_name_or_path"}
         with torch.device("meta"):
-            encoder = cls({"model": described, "normalise": optional("preprocessor_config.json").get("do_normalize", True)})
-        encoder.load_state_dict({f"model.{k}": v.clone() for k, v in stock.base_model.state_dict().items()}, assign=True)
+            encoder = cls(
+                {
+                    "model": described,
+                    "normalise": optional("preprocessor_config.json").get("do_normalize", True),
+                }
+            )
+        encoder.load_state_dict(
+            {f"model.{k}": v.clone() for k, v in stock.base_model.state_dict().items()}, assign=True
+        )
         vocabulary = optional("vocab.json")
         vocabulary = vocabulary.get("eng", vocabulary)  # MMS has one a language
         if not has_head or not vocabulary:
@@ -94,7 +109,9 @@ class Wav2Vec2Encoder(Encoder):
         hidden = projected[0] if isinstance(projected, tuple) else projected
         hidden = zero_padding(hidden, length_mask(lengths, hidden.shape[1]))
         hidden = hidden + self.model.encoder.pos_conv_embed(hidden)
-        return hidden if self.model.config.do_stable_layer_norm else self.model.encoder.layer_norm(hidden), lengths
+        return hidden if self.model.config.do_stable_layer_norm else self.model.encoder.layer_norm(
+            hidden
+        ), lengths
 
     def run_layer(self, index: int, hidden: Tensor, mask: Tensor | None) -> Tensor:
         if self.model.config.model_type != "wavlm":

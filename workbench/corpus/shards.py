@@ -45,7 +45,9 @@ def write_shard(path: Path, recordings: Sequence[Recording], budget_bytes: float
         for audio, segments in recordings:
             for row in _rows(audio, segments):
                 budget_bytes -= len(row.get("pcm") or b"")
-                batch.append(row | {"index": count + row["index"]} | ({"pcm": None} if budget_bytes < 0 else {}))
+                batch.append(
+                    row | {"index": count + row["index"]} | ({"pcm": None} if budget_bytes < 0 else {})
+                )
                 if len(batch) == ROWS_A_BATCH:
                     writer.write_batch(pa.RecordBatch.from_pylist(batch, SCHEMA))
                     batch = []
@@ -63,7 +65,13 @@ def _rows(audio: str, segments: Sequence[Segment]) -> Iterator[dict[str, Any]]:
             pending.remove(index)
             start, end = spans[index]
             magnitudes, pcm = np.abs(samples), to_pcm(samples)
-            row = {"index": index, "samples": length, "problem": "", "digest": digest(pcm) if pcm else 0, "pcm": pcm or None}
+            row = {
+                "index": index,
+                "samples": length,
+                "problem": "",
+                "digest": digest(pcm) if pcm else 0,
+                "pcm": pcm or None,
+            }
             # A segment too long to keep is not known to be silent.
             row["peak"] = magnitudes.max(initial=0) if len(samples) == length else 1.0
             row["clipped"] = np.count_nonzero(magnitudes > 0.999) / max(length, 1)

@@ -74,13 +74,18 @@ def _load(file: Path) -> dict[str, Assignment]:
             times = [float(time.replace(",", ".")) if time else None for time in (start, end)]
             split = SPLITS[SPLITS.index(split.lower())]
         except ValueError:
-            raise WorkbenchError(f"{file}, line {number}: expected train, dev or test, and times in seconds.") from None
+            raise WorkbenchError(
+                f"{file}, line {number}: expected train, dev or test, and times in seconds."
+            ) from None
         saved[name] = Assignment(split, speaker, recording, times[0] or 0.0, times[1])
     return saved
 
 
 def _inherit(
-    new: Sequence[Utterance], saved: dict[str, Assignment], recording_of: Callable[[Utterance], str], by_speaker: bool
+    new: Sequence[Utterance],
+    saved: dict[str, Assignment],
+    recording_of: Callable[[Utterance], str],
+    by_speaker: bool,
 ) -> dict[str, str]:
     """A clip that was cut again, or added to a held-out speaker or recording, goes where those went."""
     of_speaker, of_recording = defaultdict(set), defaultdict(set)
@@ -96,7 +101,8 @@ def _inherit(
         overlapped = {
             row.split
             for row in held_out.get(recording, [])
-            if (row.end is None or utterance.start < row.end) and (utterance.end is None or row.start < utterance.end)
+            if (row.end is None or utterance.start < row.end)
+            and (utterance.end is None or row.start < utterance.end)
         }
         group = of_speaker[utterance.speaker] if by_speaker and utterance.speaker else of_recording[recording]
         if overlapped or len(group) == 1:
@@ -105,7 +111,10 @@ def _inherit(
 
 
 def _fill(
-    pool: Sequence[Utterance], fixed: dict[str, str], group_of: Callable[[Utterance], str], held_out: Sequence[str]
+    pool: Sequence[Utterance],
+    fixed: dict[str, str],
+    group_of: Callable[[Utterance], str],
+    held_out: Sequence[str],
 ) -> dict[str, str]:
     """Gives whole groups to the held-out splits while they have room. Characters stand in for seconds."""
     sizes: Counter[str] = Counter()

@@ -49,7 +49,9 @@ class Clips:
 
     def select(self, indices: Sequence[int] | np.ndarray) -> "Clips":
         indices = np.asarray(indices, np.int64)
-        arrays = {name: getattr(self, name)[indices] for name in ("samples", "peaks", "clipped", "digests", "rows")}
+        arrays = {
+            name: getattr(self, name)[indices] for name in ("samples", "peaks", "clipped", "digests", "rows")
+        }
         return replace(self, utterances=[self.utterances[index] for index in indices], **arrays)
 
     def waveform(self, index: int) -> np.ndarray:
@@ -83,12 +85,15 @@ def prepare(utterances: Sequence[Utterance], disk_gb: float, description: str = 
     folder = cache_folder("audio")
     budget = min(disk_gb * 1e9, shutil.disk_usage(folder).free / 2) / max(len(utterances), 1)
     paths = [
-        folder / f"{fingerprint([disk_gb, *((item, file_state(item[0])) for item in _recordings(utterances, group))])}.arrow"
+        folder
+        / f"{fingerprint([disk_gb, *((item, file_state(item[0])) for item in _recordings(utterances, group))])}.arrow"
         for group in groups
     ]
     if missing := processes.from_first([number for number, path in enumerate(paths) if not _is_whole(path)]):
         if len(utterances) > 10_000:
-            notice(f"Preparing {len(utterances):,} clips in {folder}, in at most {budget * len(utterances) / 1e9:.3g} GB.")
+            notice(
+                f"Preparing {len(utterances):,} clips in {folder}, in at most {budget * len(utterances) / 1e9:.3g} GB."
+            )
         own = missing[processes.rank() :: processes.count()]
         _decode(utterances, {paths[number]: groups[number] for number in own}, budget, description)
         processes.gather([])
@@ -97,7 +102,9 @@ def prepare(utterances: Sequence[Utterance], disk_gb: float, description: str = 
     for group, table in zip(groups, tables, strict=True):
         rows[np.concatenate(group)[table["index"].to_numpy()]] = offset + np.arange(len(table))
         offset += len(table)
-    whole = datasets.table.concat_tables(tables) if tables else datasets.table.InMemoryTable(SCHEMA.empty_table())
+    whole = (
+        datasets.table.concat_tables(tables) if tables else datasets.table.InMemoryTable(SCHEMA.empty_table())
+    )
     measures = [whole[name].to_numpy()[rows] for name in ("samples", "peak", "clipped", "digest")]
     dataset = datasets.Dataset(whole, fingerprint=fingerprint(paths))
     return Clips(utterances, measures[0], measures[1], measures[2], measures[3], rows, dataset)
@@ -121,10 +128,15 @@ def _group(utterances: Sequence[Utterance]) -> list[list[list[int]]]:
 
 
 def _recordings(utterances: Sequence[Utterance], group: list[list[int]]) -> list[Recording]:
-    return [(utterances[indices[0]].audio, [utterances[index].place[1:] for index in indices]) for indices in group]
+    return [
+        (utterances[indices[0]].audio, [utterances[index].place[1:] for index in indices])
+        for indices in group
+    ]
 
 
-def _decode(utterances: Sequence[Utterance], shards: dict[Path, list[list[int]]], clip_bytes: float, description: str) -> None:
+def _decode(
+    utterances: Sequence[Utterance], shards: dict[Path, list[list[int]]], clip_bytes: float, description: str
+) -> None:
     sizes = {path: sum(map(len, group)) for path, group in shards.items()}
     jobs = (
         joblib.delayed(write_shard)(path, _recordings(utterances, group), clip_bytes * sizes[path])

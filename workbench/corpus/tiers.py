@@ -50,16 +50,16 @@ def read_documents(
     settings = folder.settings
     documents = {file: parse(file) for file in files}
     wanted = settings.tier or _transcript_tiers(documents, folder)
-    if not any(_matches(tier.name, wanted) for document in documents.values() for tier in document.tiers):
+    if not any(matches(tier.name, wanted) for document in documents.values() for tier in document.tiers):
         raise WorkbenchError(f"No tier in {folder.path} is named {', '.join(wanted)}. {_listing(documents)}")
     for file, document in documents.items():
-        tiers = [tier for tier in document.tiers if _matches(tier.name, wanted)]
+        tiers = [tier for tier in document.tiers if matches(tier.name, wanted)]
         if not any(tier.annotations for tier in tiers):
             folder.pass_over(file, f"It has no annotations on a tier named {', '.join(wanted)}.")
             continue
-        audio, offset = _find_media(folder, file, document)
+        audio, offset = find_media(folder, file, document)
         speakers = [tier for tier in document.tiers if _is_speaker_tier(tier, folder)]
-        labels = [tier for tier in document.tiers if _matches(tier.name, [settings.language_tier or "\0"])]
+        labels = [tier for tier in document.tiers if matches(tier.name, [settings.language_tier or "\0"])]
         utterances = []
         for tier in tiers:
             for annotation in tier.annotations:
@@ -67,7 +67,7 @@ def read_documents(
                 speaker = speaker or (tier.name if len(tiers) > 1 else "")
                 channel = settings.channels.get(tier.name) or settings.channels.get(speaker)
                 language = _label_at(labels, annotation)
-                foreign = language and not _matches(language, settings.languages)
+                foreign = language and not matches(language, settings.languages)
                 start, end = annotation.start + offset, annotation.end + offset
                 name = segment_id(folder.id_of(file), start, end, channel)
                 utterances.append(
@@ -89,14 +89,14 @@ def read_documents(
         yield from utterances
 
 
-def _matches(name: str, patterns: Sequence[str]) -> bool:
+def matches(name: str, patterns: Sequence[str]) -> bool:
     name = nfc(name).lower()
     return any(name == (wanted := nfc(pattern).lower()) or fnmatchcase(name, wanted) for pattern in patterns)
 
 
 def _is_speaker_tier(tier: Tier, folder: CorpusFolder) -> bool:
     chosen = folder.settings.speaker_tier
-    return _matches(tier.name, [chosen]) if chosen else bool(SPEAKER_TIER.fullmatch(tier.name))
+    return matches(tier.name, [chosen]) if chosen else bool(SPEAKER_TIER.fullmatch(tier.name))
 
 
 def _transcript_tiers(documents: dict[Path, Document], folder: CorpusFolder) -> list[str]:
@@ -137,7 +137,7 @@ def _listing(documents: dict[Path, Document]) -> str:
     return "The tiers are:" + "".join(f"\n  {name!r}: {sample}" for name, sample in samples.items())
 
 
-def _find_media(folder: CorpusFolder, file: Path, document: Document) -> tuple[str, float]:
+def find_media(folder: CorpusFolder, file: Path, document: Document) -> tuple[str, float]:
     found = [
         (folder.find_audio(reference, file.parent), document.media_offset.get(reference, 0.0))
         for reference in document.media
@@ -164,7 +164,12 @@ def _mark_overlaps(utterances: list[Utterance]) -> None:
             seconds = min(first.end or 0, second.end or 0) - second.start
             if second.start >= (first.end or 0):
                 break
-            if first.speaker != second.speaker and first.channel == second.channel and first.text and second.text:
+            if (
+                first.speaker != second.speaker
+                and first.channel == second.channel
+                and first.text
+                and second.text
+            ):
                 shared[index] += seconds
                 shared[later] += seconds
     for utterance, seconds in zip(utterances, shared, strict=True):

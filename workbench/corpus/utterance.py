@@ -9,6 +9,7 @@ ADVICE = {
     "piped audio": "Commands in wav.scp are never run. Convert the audio and list the files.",
     "bad times": "The segment must start before it ends, and lie inside its recording.",
     "silent audio": "Check the microphone channel and the times.",
+    "no speech": "Self-training passes over it.",
     "clipped audio": "It is still used. Record at a lower level where you can.",
     "empty transcript": "Transcribe it, or use the audio for self-training.",
     "transcript too long": "The text cannot fit in the audio. Check the times and the pairing.",

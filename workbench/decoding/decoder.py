@@ -80,7 +80,10 @@ class Decoder:
         """The best `count`, best first."""
         frames = np.ascontiguousarray(emissions[self.units.kind], np.float32)
         if greedy or self.tuning.weights is None:
-            labels = [[self.units.index[symbol] for symbol in word] for word in self.units.decode(greedy_path(frames)[0])]
+            labels = [
+                [self.units.index[symbol] for symbol in word]
+                for word in self.units.decode(greedy_path(frames)[0])
+            ]
             return [Hypothesis(labels, [self._commonest.get(tuple(word)) for word in labels])]
         graph, entries = self._graph
         tries = self.models.letters.trie, self.models.words.trie
@@ -109,11 +112,15 @@ class Decoder:
         words = self.weigh(frames, hypothesis.labels, hypothesis.words, spans)
         if self.units is not self.speller and None in hypothesis.words:
             letters, times = greedy_path(emissions[self.speller.kind])
-            cuts = [(one.spans[-1, 1] + two.spans[0, 0]) / 2 for one, two in zip(words, words[1:], strict=False)]
+            cuts = [
+                (one.spans[-1, 1] + two.spans[0, 0]) / 2 for one, two in zip(words, words[1:], strict=False)
+            ]
             owners = np.searchsorted(cuts, times)
             for index, known in enumerate(hypothesis.words):
                 if known is None:
-                    spelling = self.spell(self.speller, letters[(owners == index) & (letters != BOUNDARY)].tolist())
+                    spelling = self.spell(
+                        self.speller, letters[(owners == index) & (letters != BOUNDARY)].tolist()
+                    )
                     words[index] = replace(words[index], text=spelling)
         return [word for word in words if word.text]
 
@@ -126,7 +133,12 @@ class Decoder:
             own = spans[position : position + len(word)]
             position += len(word) + self.units.has_boundaries
             text = known or self.spell(self.units, word)
-            peaks = np.exp([frames[start:end, label].max(initial=-99) for label, (start, end) in zip(word, own, strict=True)])
+            peaks = np.exp(
+                [
+                    frames[start:end, label].max(initial=-99)
+                    for label, (start, end) in zip(word, own, strict=True)
+                ]
+            )
             doubt = -np.log(-frames[own[0, 0] : own[-1, 1]].max(1).sum(dtype=float) + 0.02)
             evidence = np.array([1, peaks.min(), doubt, text in self.models.words.index, np.log(len(word))])
             fits = (own[:, 1] > own[:, 0]).all()
@@ -155,7 +167,9 @@ class Decoder:
         vocabulary, log_probs = self.models.words.vocabulary, self.models.words.trie.log_prob
         return {
             tuple(self.units.index.get(phone, 0) for phone in phones): vocabulary[number]
-            for number in sorted(range(len(SPECIAL), len(vocabulary)), key=lambda number: log_probs[number + 1])
+            for number in sorted(
+                range(len(SPECIAL), len(vocabulary)), key=lambda number: log_probs[number + 1]
+            )
             for phones in self.units.spellings(vocabulary[number])
         }
 
@@ -174,8 +188,17 @@ class Decoder:
         boosts = np.array([self.boosts.get(word, 0.0) for _, word in entries], np.float64)
         # A boost also raises the word's prefixes, or the search would drop it before its end.
         mass = np.exp(np.minimum(words.trie.log_prob[numbers + 1] + boosts, 0))
-        units = ["", ""] + ["".join(codes[letter] for letter in self.units.letters(unit)) for unit in self.units.symbols[len(RESERVED) :]]
-        graph = Graph(*_pack(units), *_pack([spelling for spelling, _ in entries]), numbers, boosts, np.cumsum([0.0, *mass]))
+        units = ["", ""] + [
+            "".join(codes[letter] for letter in self.units.letters(unit))
+            for unit in self.units.symbols[len(RESERVED) :]
+        ]
+        graph = Graph(
+            *_pack(units),
+            *_pack([spelling for spelling, _ in entries]),
+            numbers,
+            boosts,
+            np.cumsum([0.0, *mass]),
+        )
         return graph, [word for _, word in entries]
 
 

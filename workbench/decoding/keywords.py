@@ -39,7 +39,12 @@ def _best_paths(costs: np.ndarray, labels: np.ndarray, before: np.ndarray) -> tu
             label, source = state // 2, state
             if state > 0 and totals[state - 1] < totals[source]:
                 source = state - 1
-            if state % 2 == 0 and label > 0 and labels[label] != labels[label - 1] and totals[state - 2] < totals[source]:
+            if (
+                state % 2 == 0
+                and label > 0
+                and labels[label] != labels[label - 1]
+                and totals[state - 2] < totals[source]
+            ):
                 source = state - 2
             best, origins[state] = totals[source], origins[source]
             if state == 0 and before[time] < best:

@@ -61,7 +61,10 @@ def _load(folder: Path, name: str) -> NgramModel:
 
 def alphabet(units: Units) -> list[str]:
     """The character model's tokens: the boundary, then the letters of the units."""
-    return [" ", *dict.fromkeys(letter for unit in units.symbols[len(RESERVED) :] for letter in units.letters(unit))]
+    return [
+        " ",
+        *dict.fromkeys(letter for unit in units.symbols[len(RESERVED) :] for letter in units.letters(unit)),
+    ]
 
 
 def _letters(units: Units, text: str) -> list[str]:
@@ -69,7 +72,11 @@ def _letters(units: Units, text: str) -> list[str]:
 
 
 def build_language_models(
-    units: Units, transcripts: Sequence[str], extra: Sequence[str], settings: DecodeSettings, words: NgramModel | None = None
+    units: Units,
+    transcripts: Sequence[str],
+    extra: Sequence[str],
+    settings: DecodeSettings,
+    words: NgramModel | None = None,
 ) -> LanguageModels:
     """From normalised text. `words` is a ready-made word model to take in place of an estimated one."""
     # A sentence that many people read aloud is still one sentence of the language.
@@ -79,6 +86,8 @@ def build_language_models(
         words = NgramModel.from_sentences(sentences if units.has_boundaries else [[]], settings.word_order)
     known = alphabet(units)
     spellable = set(known)
-    sample = [text for part in (transcripts, extra) for text in part[:: 1 + sum(map(len, part)) // CHARACTER_SAMPLE]]
+    sample = [
+        text for part in (transcripts, extra) for text in part[:: 1 + sum(map(len, part)) // CHARACTER_SAMPLE]
+    ]
     spelt = ([letter for letter in _letters(units, text) if letter in spellable] for text in sample)
     return LanguageModels(words, NgramModel.from_sentences(spelt, settings.character_order, known))

@@ -75,18 +75,26 @@ class NgramModel:
         return {token: number for number, token in enumerate(self.vocabulary)}
 
     @classmethod
-    def from_sentences(cls, sentences: Iterable[Sequence[str]], order: int, known: Iterable[str] = ()) -> "NgramModel":
+    def from_sentences(
+        cls, sentences: Iterable[Sequence[str]], order: int, known: Iterable[str] = ()
+    ) -> "NgramModel":
         """`known` tokens come first in the vocabulary, in their order, whether or not they occur."""
         index = {token: number for number, token in enumerate(dict.fromkeys([*SPECIAL, *known]))}
         tokens = np.fromiter(
-            (index.setdefault(token, len(index)) for sentence in sentences for token in ("<s>", *sentence, "</s>")),
+            (
+                index.setdefault(token, len(index))
+                for sentence in sentences
+                for token in ("<s>", *sentence, "</s>")
+            ),
             np.int32,
         )
         return cls(list(index), _estimate(tokens, len(index), order))
 
     def log_probabilities(self, sentences: Iterable[Sequence[str]]) -> np.ndarray:
         """Natural logs, for every token and every sentence end."""
-        tokens = np.array([self.index.get(token, UNKNOWN) for s in sentences for token in ("<s>", *s, "</s>")], np.int32)
+        tokens = np.array(
+            [self.index.get(token, UNKNOWN) for s in sentences for token in ("<s>", *s, "</s>")], np.int32
+        )
         return _score(self.trie, tokens)[tokens != START]
 
     def perplexity(self, sentences: Sequence[Sequence[str]]) -> float:
@@ -95,11 +103,19 @@ class NgramModel:
         return float(np.exp(-self.log_probabilities(sentences)[known].mean()))
 
 
-def build_trie(token: np.ndarray, parent: np.ndarray, suffix: np.ndarray, log_prob: np.ndarray, backoff: np.ndarray) -> Trie:
+def build_trie(
+    token: np.ndarray, parent: np.ndarray, suffix: np.ndarray, log_prob: np.ndarray, backoff: np.ndarray
+) -> Trie:
     """From arrays over all n-grams in trie order, the empty one first."""
     children = 1 + np.concatenate([[0], np.bincount(parent[1:], minlength=len(token)).cumsum()])
     whole, real = np.int32, np.float32
-    return Trie(token.astype(whole), children.astype(whole), suffix.astype(whole), log_prob.astype(real), backoff.astype(real))
+    return Trie(
+        token.astype(whole),
+        children.astype(whole),
+        suffix.astype(whole),
+        log_prob.astype(real),
+        backoff.astype(real),
+    )
 
 
 class _Level(NamedTuple):
@@ -124,7 +140,9 @@ def _count(tokens: np.ndarray, size: int, order: int) -> list[_Level]:
         unique, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
         suffix = np.empty(len(unique), np.int32)
         suffix[inverse] = grams[longer + 1]
-        levels.append(_Level((unique % size).astype(np.int32), (unique // size).astype(np.int32), suffix, counts))
+        levels.append(
+            _Level((unique % size).astype(np.int32), (unique // size).astype(np.int32), suffix, counts)
+        )
         ends, grams = ends[longer] + 1, inverse.astype(np.int32)
     return levels
 
@@ -134,7 +152,10 @@ def _discounts(counts: np.ndarray) -> np.ndarray:
     frequency = np.bincount(counts.clip(max=5), minlength=6)[1:5].astype(float)
     if frequency.all():
         ranks = np.arange(1, 4)
-        discounts = ranks - (ranks + 1) * frequency[0] / (frequency[0] + 2 * frequency[1]) * frequency[1:] / frequency[:3]
+        discounts = (
+            ranks
+            - (ranks + 1) * frequency[0] / (frequency[0] + 2 * frequency[1]) * frequency[1:] / frequency[:3]
+        )
         if (discounts > 0).all():
             return np.array([0, *discounts])
     return np.array(FALLBACK_DISCOUNTS)
@@ -154,7 +175,9 @@ def _estimate(tokens: np.ndarray, size: int, order: int) -> Trie:
         taken = _discounts(counts)[counts.clip(max=3)]
         totals = np.bincount(level.parent, counts, len(lower))
         left_over = np.where(totals > 0, np.bincount(level.parent, taken, len(lower)) / totals.clip(1), 1)
-        lower = (counts - taken) / totals.clip(1)[level.parent] + left_over[level.parent] * lower[level.suffix]
+        lower = (counts - taken) / totals.clip(1)[level.parent] + left_over[level.parent] * lower[
+            level.suffix
+        ]
         log_probs.append(np.log(lower).astype(np.float32))
         backoffs.append(np.log(left_over).astype(np.float32))
     log_probs[1][START] = IMPOSSIBLE

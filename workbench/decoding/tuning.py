@@ -23,18 +23,27 @@ def _errors(score: Score) -> float:
     return score.wer + 2 * score.cer
 
 
-def tune(decoder: Decoder, emissions: Sequence[Emissions], references: Sequence[str], deadline: float) -> dict[str, Score]:
+def score_both(
+    decoder: Decoder, emissions: Sequence[Emissions], references: Sequence[str]
+) -> dict[str, Score]:
+    return {name: _score(decoder, emissions, references, name == "greedy") for name in ("greedy", "decoded")}
+
+
+def _score(
+    decoder: Decoder, emissions: Sequence[Emissions], references: Sequence[str], greedy: bool = False
+) -> Score:
+    texts = in_parallel(lambda clip: decoder.transcribe(clip, greedy), emissions)
+    return score_texts(references, texts, decoder.units.normalise.rules.spaces)
+
+
+def tune(
+    decoder: Decoder, emissions: Sequence[Emissions], references: Sequence[str], deadline: float
+) -> dict[str, Score]:
     """Sets `decoder.tuning`, and returns the dev scores, `greedy` and `decoded`.
 
     Each round tries weights around the mean of the last round's best. Dev is small and its error
     surface is rough, so that mean carries over to new speech better than the single best point.
     """
-    spaces = decoder.units.normalise.rules.spaces
-
-    def score(weights: Weights | None) -> Score:
-        decoder.tuning = Tuning(weights)
-        return score_texts(references, in_parallel(decoder.transcribe, emissions), spaces)
-
     random, centre = np.random.default_rng(0), Weights()
     tried: dict[Weights, float] = {}
     for number, trials in enumerate(TRIALS):
@@ -42,10 +51,12 @@ def tune(decoder: Decoder, emissions: Sequence[Emissions], references: Sequence[
         for point in [centre, *(centre + sign * offset for offset in offsets for sign in (1, -1))]:
             if time.time() < deadline or not tried:
                 weights = Weights(*np.clip(point, LOWEST, HIGHEST).round(3).tolist())
-                tried[weights] = _errors(score(weights))
+                decoder.tuning = Tuning(weights)
+                tried[weights] = _errors(_score(decoder, emissions, references))
         best = sorted(tried, key=tried.__getitem__)[: max(1, min(8, len(tried) // 4))]
         centre = Weights(*np.mean(best, 0).round(3).tolist())
-    greedy, decoded = score(None), score(centre)
+    decoder.tuning = Tuning(centre)
+    greedy, decoded = score_both(decoder, emissions, references).values()
     # A closed vocabulary is the user's demand, not a choice to be made on dev.
     if decoder.limits.open_vocabulary and (decoded.wer, decoded.cer) > (greedy.wer, greedy.cer):
         decoder.tuning, decoded = Tuning(None), greedy
@@ -65,6 +76,8 @@ def _calibrate(decoder: Decoder, emissions: Sequence[Emissions], references: Seq
     for _ in range(12):
         predicted = 1 / (1 + np.exp(-features @ weights))
         gradient = features.T @ (predicted - right) + PRIOR_STRENGTH * (weights - prior)
-        curvature = (features.T * predicted * (1 - predicted)) @ features + PRIOR_STRENGTH * np.eye(len(prior))
+        curvature = (features.T * predicted * (1 - predicted)) @ features + PRIOR_STRENGTH * np.eye(
+            len(prior)
+        )
         weights -= np.linalg.solve(curvature, gradient)
     return weights.round(4).tolist()

@@ -33,7 +33,12 @@ def viterbi(emissions: np.ndarray, labels: np.ndarray, filler_cost: float) -> np
                 if label > 0 and labels[label] != labels[label - 1] and scores[state - 2] > best:
                     best, moves[time, state] = scores[state - 2], 2
                 heard = frame[labels[label]]
-            elif label == 0 or label == len(labels) or labels[label] == BOUNDARY or labels[label - 1] == BOUNDARY:
+            elif (
+                label == 0
+                or label == len(labels)
+                or labels[label] == BOUNDARY
+                or labels[label - 1] == BOUNDARY
+            ):
                 heard = between_words
             else:
                 heard = frame[BLANK]
@@ -48,7 +53,9 @@ def viterbi(emissions: np.ndarray, labels: np.ndarray, filler_cost: float) -> np
     return spans
 
 
-def align_labels(emissions: np.ndarray, labels: Sequence[int] | np.ndarray, filler_cost: float = np.inf) -> np.ndarray:
+def align_labels(
+    emissions: np.ndarray, labels: Sequence[int] | np.ndarray, filler_cost: float = np.inf
+) -> np.ndarray:
     """As `viterbi`, but labels that cannot fit are spread evenly, with spans of no frames."""
     labels = np.asarray(labels, np.int64)
     if len(emissions) * 2 * len(labels) <= MAX_CELLS:
@@ -72,3 +79,12 @@ def align_long(emissions: np.ndarray, labels: Sequence[int]) -> np.ndarray:
             for (first, start), (stop, end) in zip(cuts, cuts[1:], strict=False)
         ]
     )
+
+
+def shortfall(emissions: np.ndarray, labels: Sequence[int], spans: np.ndarray) -> float:
+    """How much less likely an alignment is than the greedy path, in nats."""
+    path = np.full(len(emissions), BLANK)
+    for label, (start, end) in zip(labels, spans, strict=True):
+        path[start:end] = label
+    unplaced = np.count_nonzero(spans[:, 0] == spans[:, 1])
+    return float((emissions.max(1) - emissions[np.arange(len(path)), path]).sum() - FLOOR * unplaced)

@@ -30,12 +30,18 @@ Write here where the recordings come from, their licence, and who is to be credi
 """
 
 
-def add(folder: StrPath, corpus: StrPath, iso: str | None = None, overrides: Overrides | None = None) -> Language:
+def add(
+    folder: StrPath, corpus: StrPath, iso: str | None = None, overrides: Overrides | None = None
+) -> Language:
     """Makes a language folder, or adds a corpus to one. What a user has written in it stays."""
     folder, file = Path(folder).resolve(), Path(folder).resolve() / SETTINGS_FILE
     overrides = {key: value for key, value in (overrides or {}).items() if value is not None}
     is_new = not file.exists()
-    document: Any = tomlkit.document() if is_new else tomlkit.parse(read_text(Language.open(folder).folder / SETTINGS_FILE))
+    document: Any = (
+        tomlkit.document()
+        if is_new
+        else tomlkit.parse(read_text(Language.open(folder).folder / SETTINGS_FILE))
+    )
     if is_new:
         document.add(tomlkit.comment("docs/settings.md describes every setting. Paths start at this folder."))
         document.update(format=FORMAT_VERSION, name=folder.name.replace("_", " ").title())
@@ -46,29 +52,45 @@ def add(folder: StrPath, corpus: StrPath, iso: str | None = None, overrides: Ove
         *sections, last = key.split(".")
         target = entry if sections[:1] == ["corpus"] else document
         for section in sections[target is entry :]:
-            target = target.setdefault(section, tomlkit.inline_table() if target is not document else tomlkit.table())
+            target = target.setdefault(
+                section, tomlkit.inline_table() if target is not document else tomlkit.table()
+            )
         target[last] = value
 
     def language() -> Language:
         return Language(folder, resolve(document.unwrap(), None, "Settings"))
 
-    source = open_folder(language(), next(own for own in language().settings.corpus if own.path == entry["path"]))
+    source = open_folder(
+        language(), next(own for own in language().settings.corpus if own.path == entry["path"])
+    )
     sample = [utterance.text for utterance in itertools.islice(read_utterances(source), SAMPLE_CLIPS)]
     if is_new:
         _suggest_rules(document, "\n".join(sample))
     catalogue = read_catalogue(language())
-    utterances = list({utterance.id: utterance for split in catalogue.splits.values() for utterance in split}.values())
+    utterances = list(
+        {utterance.id: utterance for split in catalogue.splits.values() for utterance in split}.values()
+    )
     missing = sorted({one.audio or one.id for one in utterances if not os.path.isfile(one.audio)})
     if not any(os.path.isfile(utterance.audio) for utterance in utterances):
         if is_new:
             (folder / "splits.tsv").unlink(missing_ok=True)
         cause = next((one.problem for one in utterances if one.problem == "piped audio"), "missing audio")
-        raise WorkbenchError(f"None of the audio of {corpus} can be read ({cause}): {some(missing)}. {ADVICE[cause]}")
+        raise WorkbenchError(
+            f"None of the audio of {corpus} can be read ({cause}): {some(missing)}. {ADVICE[cause]}"
+        )
     write_text(file, tomlkit.dumps(document))
     if not (folder / "README.md").exists():
         write_text(folder / "README.md", README.format(name=document["name"], corpus=entry["path"]))
-    kind = "huggingface" if entry["path"].startswith(HUB_PREFIX) else source.settings.format or detect_format(source)
-    notice(f"Wrote {file}: {kind} corpus; " + ", ".join(f"{len(own)} {name}" for name, own in catalogue.splits.items()) + ".")
+    kind = (
+        "huggingface"
+        if entry["path"].startswith(HUB_PREFIX)
+        else source.settings.format or detect_format(source)
+    )
+    notice(
+        f"Wrote {file}: {kind} corpus; "
+        + ", ".join(f"{len(own)} {name}" for name, own in catalogue.splits.items())
+        + "."
+    )
     if missing:
         notice(f"{len(missing)} audio files are missing: {some(missing)}.")
     if catalogue.problems:
@@ -88,10 +110,16 @@ def _entry(document: Any, folder: Path, corpus: str) -> Any:
     path, place = corpus, Path(corpus).expanduser().resolve()
     if not corpus.startswith(HUB_PREFIX):
         if not place.exists():
-            raise WorkbenchError(f"The corpus {corpus} does not exist. For a data set on the hub, write {HUB_PREFIX}NAME.")
+            raise WorkbenchError(
+                f"The corpus {corpus} does not exist. For a data set on the hub, write {HUB_PREFIX}NAME."
+            )
         shared = Path(os.environ.get(CORPORA_VARIABLE) or folder).resolve()
         inside = shared != folder and place.is_relative_to(shared)
-        path = f"${CORPORA_VARIABLE}/{place.relative_to(shared).as_posix()}" if inside else Path(os.path.relpath(place, folder)).as_posix()
+        path = (
+            f"${CORPORA_VARIABLE}/{place.relative_to(shared).as_posix()}"
+            if inside
+            else Path(os.path.relpath(place, folder)).as_posix()
+        )
     if not isinstance(listed := document.get("corpus", []), tomlkit.items.AoT):
         tables = tomlkit.aot()
         for own in listed if isinstance(listed, list) else [listed]:
@@ -124,6 +152,8 @@ def _suggest_rules(document: Any, sample: str) -> None:
         document.setdefault("text", tomlkit.table()).setdefault("case", "turkic")
     if "g2p" not in document and iso:
         backends = suggest_backends(iso, script)
-        notice(f"G2P: {', '.join(f'{name} {code}' for name, code in backends.items()) or 'none covers ' + iso + ', so spelling stands in'}.")
+        notice(
+            f"G2P: {', '.join(f'{name} {code}' for name, code in backends.items()) or 'none covers ' + iso + ', so spelling stands in'}."
+        )
         if backends:
             document["g2p"] = backends

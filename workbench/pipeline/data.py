@@ -35,7 +35,9 @@ class TrainingData:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint([*self.clips.digests.tolist(), *self.texts, *self.dev.digests.tolist(), *self.dev_texts])
+        return fingerprint(
+            [*self.clips.digests.tolist(), *self.texts, *self.dev.digests.tolist(), *self.dev_texts]
+        )
 
 
 def catalogue_of(language: Language) -> Catalogue:
@@ -45,20 +47,33 @@ def catalogue_of(language: Language) -> Catalogue:
 
 def held_out_utterances(language: Language, catalogue: Catalogue) -> list[list[Utterance]]:
     dev = catalogue.split(language.settings.train.dev_split)
-    return [dev, *(split for name, split in catalogue.splits.items() if is_held_out(name) and split is not dev)]
+    return [
+        dev,
+        *(split for name, split in catalogue.splits.items() if is_held_out(name) and split is not dev),
+    ]
 
 
 def held_out_sentences(language: Language, catalogue: Catalogue) -> set[str]:
-    splits = (split for name, split in catalogue.splits.items() if is_held_out(name) or name == language.settings.train.dev_split)
+    splits = (
+        split
+        for name, split in catalogue.splits.items()
+        if is_held_out(name) or name == language.settings.train.dev_split
+    )
     return {language.normalise(utterance.text) for split in splits for utterance in split} - {""}
 
 
 def load_training_data(
-    language: Language, catalogue: Catalogue, utterances: Sequence[Utterance], max_seconds: float, must_have_clips: bool = True
+    language: Language,
+    catalogue: Catalogue,
+    utterances: Sequence[Utterance],
+    max_seconds: float,
+    must_have_clips: bool = True,
 ) -> TrainingData:
     settings = language.settings.train
     clips = prepare(utterances, settings.disk_gb, settings.split)
-    held_out = [prepare(split, settings.disk_gb, "dev and test") for split in held_out_utterances(language, catalogue)]
+    held_out = [
+        prepare(split, settings.disk_gb, "dev and test") for split in held_out_utterances(language, catalogue)
+    ]
     texts = [language.normalise(utterance.text) for utterance in utterances]
     problems = unusable(clips, texts, max_seconds)
     for index in np.flatnonzero(np.any([shared_audio(clips, split) for split in held_out], 0)).tolist():
@@ -97,12 +112,16 @@ def first_hours(clips: Clips, indices: np.ndarray, hours: float, seed: int) -> n
 
 
 def _count(problems: Iterable[Problem]) -> str:
-    return ", ".join(f"{count} {kind}" for kind, count in Counter(problem.kind for problem in problems).most_common())
+    return ", ".join(
+        f"{count} {kind}" for kind, count in Counter(problem.kind for problem in problems).most_common()
+    )
 
 
 def announce_left_out(problems: Sequence[Problem], listing: Path) -> None:
     if problems:
-        notice(f"Left out: {_count(problems)} ({some(problem.id for problem in problems)}). All are listed in {listing}.")
+        notice(
+            f"Left out: {_count(problems)} ({some(problem.id for problem in problems)}). All are listed in {listing}."
+        )
 
 
 def read_sentences(files: Iterable[Path], normalise: Normaliser, held_out: set[str]) -> tuple[list[str], int]:

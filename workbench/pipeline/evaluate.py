@@ -30,14 +30,20 @@ NOT_SCORED = ("other language", "overlapping speech")
 
 
 def evaluate(
-    run: RunLike, split: str = "test", *, language: LanguageLike | None = None, overrides: Overrides | None = None
+    run: RunLike,
+    split: str = "test",
+    *,
+    language: LanguageLike | None = None,
+    overrides: Overrides | None = None,
 ) -> Evaluation:
     """Scores every clip of a split and adds the result to the run. Unreadable audio counts as deletions."""
     recognizer = Recognizer(run, overrides)
     processes.join(on_cpu=not recognizer.network.device.is_gpu)
     run, model, corpus = recognizer.run, recognizer.model, recognizer.run.language(language)
     listed = catalogue_of(corpus).split(split)
-    scorable = [utterance for utterance in listed if utterance.problem not in NOT_SCORED and utterance.text.strip()]
+    scorable = [
+        utterance for utterance in listed if utterance.problem not in NOT_SCORED and utterance.text.strip()
+    ]
     if skipped := sorted({one.id for one in listed} - {one.id for one in scorable}):
         notice(f"Not scored, as untranscribed, overlapping or in another language: {some(skipped)}.")
     clips = prepare(scorable, run.settings.train.disk_gb, split)
@@ -45,16 +51,28 @@ def evaluate(
     if len(unread) == len(clips):
         raise WorkbenchError(f"No clip of {split} can be scored. {unread[0].detail if unread else ''}")
     if unread:
-        notice(f"Audio that cannot be read counts as deletions: {some(f'{one.id} ({one.kind})' for one in unread)}.")
+        notice(
+            f"Audio that cannot be read counts as deletions: {some(f'{one.id} ({one.kind})' for one in unread)}."
+        )
     references = [model.normalise(utterance.text) for utterance in scorable]
     if "phones" in model.units:
         model.pronouncer.cover(word for text in references for word in model.normalise.words(text))
     recognizer.decoder.transcribe(recognizer.network.blanks(2))  # loading is not part of the real-time factor
     started = time.perf_counter()
-    results = processes.share_out(lambda own: list(_results(recognizer, clips, references, own)), range(len(clips)))
+    results = processes.share_out(
+        lambda own: list(_results(recognizer, clips, references, own)), range(len(clips))
+    )
     seconds = time.perf_counter() - started
-    vocabulary = model.language_models.words.index if recognizer.decoder.units.has_boundaries else recognizer.decoder.units.index
-    trained_on = set(map(str.rstrip, read_lines(path))) if (path := run.training / "trained-on.txt").is_file() else set()
+    vocabulary = (
+        model.language_models.words.index
+        if recognizer.decoder.units.has_boundaries
+        else recognizer.decoder.units.index
+    )
+    trained_on = (
+        set(map(str.rstrip, read_lines(path)))
+        if (path := run.training / "trained-on.txt").is_file()
+        else set()
+    )
     if seen := sum(utterance.id in trained_on for utterance in scorable):
         notice(f"{seen} of these clips were trained on, so the score flatters the model.")
     summary = summarise(results, run.settings.text.spaces, vocabulary) | {
@@ -73,28 +91,52 @@ def evaluate(
     return evaluation
 
 
-def clip_emissions(recognizer: Recognizer, clips: Clips, indices: Sequence[int], description: str) -> Iterator[tuple[int, list[Emissions]]]:
+def clip_emissions(
+    recognizer: Recognizer, clips: Clips, indices: Sequence[int], description: str
+) -> Iterator[tuple[int, list[Emissions]]]:
     """Each clip's emissions, in the pieces that `transcribe` would cut it into."""
     with progress_bar(None, description, total=len(indices), unit=" clips") as bar:
         for start in range(0, len(indices), CHUNK_CLIPS):
             waveforms = {index: clips.waveform(index) for index in indices[start : start + CHUNK_CLIPS]}
-            short = {index: wave for index, wave in waveforms.items() if len(wave) <= WHOLE_SECONDS * SAMPLE_RATE}
+            short = {
+                index: wave for index, wave in waveforms.items() if len(wave) <= WHOLE_SECONDS * SAMPLE_RATE
+            }
             whole = dict(zip(short, recognizer.network.emissions(list(short.values())), strict=True))
             for index, waveform in waveforms.items():
-                yield index, [whole[index]] if index in whole else [piece.emissions for piece in recognizer.pieces(waveform)]
+                yield (
+                    index,
+                    [whole[index]]
+                    if index in whole
+                    else [piece.emissions for piece in recognizer.pieces(waveform)],
+                )
             bar.update(len(waveforms))
 
 
-def _results(recognizer: Recognizer, clips: Clips, references: Sequence[str], indices: Sequence[int]) -> Iterator[Result]:
+def _results(
+    recognizer: Recognizer, clips: Clips, references: Sequence[str], indices: Sequence[int]
+) -> Iterator[Result]:
     decoder, model = recognizer.decoder, recognizer.model
     for index, pieces in clip_emissions(recognizer, clips, indices, "Scoring"):
         utterance, spoken, heard = clips.utterances[index], None, None
         decoded, greedy = (
-            model.normalise.join(filter(None, (decoder.transcribe(piece, greedy) for piece in pieces))) for greedy in (False, True)
+            model.normalise.join(filter(None, (decoder.transcribe(piece, greedy) for piece in pieces)))
+            for greedy in (False, True)
         )
         if phones := model.units.get("phones"):
-            spoken = " ".join(phone for word in phones.words(references[index]) for phone in phones.split(word))
+            spoken = " ".join(
+                phone for word in phones.words(references[index]) for phone in phones.split(word)
+            )
             labels = greedy_path(np.concatenate([piece["phones"] for piece in pieces]))[0]
             heard = " ".join(phones.symbols[label] for label in labels if label != BOUNDARY)
         recording, seconds = os.path.basename(utterance.audio), float(clips.samples[index] / SAMPLE_RATE)
-        yield Result(utterance.id, references[index], decoded, greedy, utterance.speaker, recording, seconds, spoken, heard)
+        yield Result(
+            utterance.id,
+            references[index],
+            decoded,
+            greedy,
+            utterance.speaker,
+            recording,
+            seconds,
+            spoken,
+            heard,
+        )

@@ -37,7 +37,9 @@ class Job:
         """Only the reserve is left by now, also when a resumed command's own clock says more."""
         if not self.minutes:
             return float("inf")
-        return time.time() + (min(self.deadline - time.time(), self.reserve) - SAVING_SECONDS) / languages_left
+        return (
+            time.time() + (min(self.deadline - time.time(), self.reserve) - SAVING_SECONDS) / languages_left
+        )
 
     @property
     def reserve(self) -> float:
@@ -73,7 +75,9 @@ def already_done(folders: Sequence[Path], identity: str) -> bool:
     finished = [folder for folder in folders if (folder / RUN_FILE).is_file()]
     for folder in finished:
         if read_json(folder / RUN_FILE).get("identity") != identity:
-            raise WorkbenchError(f"{folder} holds a finished run, which is never overwritten. Choose another folder with --out.")
+            raise WorkbenchError(
+                f"{folder} holds a finished run, which is never overwritten. Choose another folder with --out."
+            )
     if done := len(finished) == len(folders):
         notice(f"{folders[0]} is already finished, with these settings and this data.")
     return done
@@ -85,8 +89,14 @@ def claim(job: Job, also_ours: Sequence[str] = ()) -> Iterator[None]:
 
     def take() -> None:
         found = {entry.name for entry in job.folder.glob("[!.]*")}
-        if found and RUN_FILE not in found and not (found <= {*OWN_NAMES, *also_ours} and (job.folder / ".lock").exists()):
-            raise WorkbenchError(f"{job.folder} holds files that are not a run's. Choose an empty folder with --out.")
+        if (
+            found
+            and RUN_FILE not in found
+            and not (found <= {*OWN_NAMES, *also_ours} and (job.folder / ".lock").exists())
+        ):
+            raise WorkbenchError(
+                f"{job.folder} holds files that are not a run's. Choose an empty folder with --out."
+            )
         stack.enter_context(exclusive(job.folder))
         for leftover in job.folder.rglob(".*.partial.*"):
             remove(leftover)

@@ -1,29 +1,36 @@
 """One language's part in a training job, from its units to its finished run."""
 
 import gzip
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from workbench import processes
 from workbench.acoustic.network import Network
 from workbench.corpus.audio import media_files
 from workbench.decoding.arpa import read_arpa
 from workbench.decoding.decoder import Tuning
 from workbench.decoding.language_models import LanguageModels, build_language_models
-from workbench.decoding.tuning import tune
-from workbench.files import atomic, write_table, write_text
+from workbench.decoding.ngram import SPECIAL
+from workbench.decoding.tuning import score_both, tune
+from workbench.files import atomic, read_lines, write_json_lines, write_table, write_text
 from workbench.language import Language
 from workbench.model import Model, speller
 from workbench.pipeline.data import TrainingData
-from workbench.settings import UnitKind
+from workbench.pipeline.job import Job
+from workbench.run import RUN_FILE, Run, write_run
+from workbench.scoring.rates import Score
+from workbench.settings import Settings, UnitKind
 from workbench.text.lexicon import Pronouncer
 from workbench.text.units import Units
 from workbench.training.augment import Effects
 from workbench.training.batches import DataSource, Target
 from workbench.training.dev import DevSet, map_emissions
 from workbench.training.features import Features, Frozen
+from workbench.training.loop import Trainer
 from workbench.training.plan import Plan
 
 EXTRA_TEXT, TRANSCRIPTS = "extra-text.txt.gz", "transcripts.txt.gz"
@@ -40,18 +47,31 @@ def learn_units(data: TrainingData, pronouncer: Pronouncer) -> dict[str, Units]:
 
 
 def language_models_for(
-    language: Language, units: Units, pronouncer: Pronouncer, transcripts: Sequence[str], extra: Sequence[str], arpa: Path | None
+    settings: Settings,
+    units: Units,
+    pronouncer: Pronouncer,
+    transcripts: Sequence[str],
+    extra: Sequence[str],
+    arpa: Path | None,
 ) -> LanguageModels:
     words = read_arpa(arpa) if arpa else None
     if units.kind == "phones":
         pronouncer.cover(word for part in (transcripts, extra) for text in part for word in units.words(text))
-        pronouncer.cover(words.vocabulary[3:] if words else [])
-    return build_language_models(units, transcripts, extra, language.settings.decode, words)
+        pronouncer.cover(words.vocabulary[len(SPECIAL) :] if words else [])
+    return build_language_models(units, transcripts, extra, settings.decode, words)
 
 
 def write_sentences(path: Path, sentences: Sequence[str]) -> None:
     with atomic(path) as partial, gzip.open(partial, "wt", 1, encoding="utf-8") as file:
         file.writelines(sentence + "\n" for sentence in sentences)
+
+
+def stored_sentences(run: Run, name: str) -> list[str]:
+    return [line.rstrip("\n") for line in read_lines(run.training / name)]
+
+
+def _rates(scores: dict[str, Score]) -> dict[str, Any]:
+    return {name: {"wer": score.wer, "cer": score.cer} for name, score in scores.items()}
 
 
 def frozen_for(language: Language, network: Network) -> Frozen:
@@ -74,13 +94,18 @@ class Learner:
     @cached_property
     def dev_set(self) -> DevSet:
         units = speller(self.model.units)
-        return DevSet(Features(self.data.dev, self.frozen), self.data.dev_texts, self.heads[units.kind], units)
+        return DevSet(
+            Features(self.data.dev, self.frozen), self.data.dev_texts, self.heads[units.kind], units
+        )
 
     @property
     def targets(self) -> dict[str, Target]:
         settings = self.model.settings.units
         weights = {"phones": 1.0 if settings.kind == "phones" else settings.phone_loss}
-        return {self.heads[kind]: Target(units, weights.get(kind, 1.0)) for kind, units in self.model.units.items()}
+        return {
+            self.heads[kind]: Target(units, weights.get(kind, 1.0))
+            for kind, units in self.model.units.items()
+        }
 
     def source(self, plan: Plan, repeats: float = 1.0) -> DataSource:
         """The transcribed clips, cached as the plan says."""
@@ -88,7 +113,9 @@ class Learner:
         if copies:
             self.features.cache(copies, "train")
             self.dev_set.features.cache([0], "dev")
-        return DataSource(self.features, dict(enumerate(self.data.texts)), self.targets, repeats, copies, plan.masking)
+        return DataSource(
+            self.features, dict(enumerate(self.data.texts)), self.targets, repeats, copies, plan.masking
+        )
 
     def compile_decoder(self) -> None:
         """On a new installation this takes seconds, which the schedule had better know of."""
@@ -100,11 +127,44 @@ class Learner:
         self.model.tuning = Tuning()
         scores = tune(decoder := self.model.decoder(), emissions, self.data.dev_texts, deadline)
         self.model.tuning = decoder.tuning
-        return {name: {"wer": score.wer, "cer": score.cer} for name, score in scores.items()}
+        return _rates(scores)
+
+    def score_dev(self) -> dict[str, Any]:
+        emissions = map_emissions(self.model.network, self.dev_set.features, lambda chunk: chunk)
+        return _rates(score_both(self.model.decoder(), emissions, self.data.dev_texts))
 
     def write_lists(self, training: Path, extra: Sequence[str]) -> None:
-        write_text(training / "trained-on.txt", "".join(f"{utterance.id}\n" for utterance in self.data.clips.utterances))
+        write_text(
+            training / "trained-on.txt",
+            "".join(f"{utterance.id}\n" for utterance in self.data.clips.utterances),
+        )
         rows = ((problem.id, problem.kind, problem.detail) for problem in self.data.left_out)
         write_table(training / "left-out.tsv", ["id", "problem", "detail"], rows)
         write_sentences(training / TRANSCRIPTS, self.data.texts)
         write_sentences(training / EXTRA_TEXT, extra)
+
+    def finish(
+        self,
+        job: Job,
+        folder: Path,
+        identity: str,
+        trainer: Trainer,
+        parent: Run | None,
+        facts: dict[str, Any],
+    ) -> None:
+        counters, data = trainer.state.counters, self.data
+        facts = facts | {
+            "identity": identity,
+            "data_fingerprint": data.fingerprint,
+            "hours": data.clips.hours,
+            "utterances": len(data.clips),
+            "left_out": len(data.left_out),
+            "plan": asdict(trainer.plan),
+            "steps": counters.step,
+            "hours_heard": counters.audio_seconds / 3600,
+            "training_seconds": counters.seconds,
+            "seconds": max(time.time() - job.started, counters.seconds),
+        }
+        if processes.rank() == 0 and not (folder / RUN_FILE).exists():
+            write_json_lines(folder / "training" / "log.jsonl", counters.history)
+            write_run(folder, self.model, data.language.folder, parent, facts)

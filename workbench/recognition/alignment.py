@@ -30,7 +30,11 @@ MARGIN_SECONDS = 0.1
 def align_text(recognizer: "Recognizer", pieces: Iterable[windows.Piece], text: str) -> Transcript:
     model, decoder, units = recognizer.model, recognizer.decoder, recognizer.decoder.units
     written = [" ".join(part.split()) for line in text.splitlines() for part in SENTENCE_END.split(line)]
-    sentences = [(sentence, words) for sentence in written if (words := model.normalise.words(model.normalise(sentence)))]
+    sentences = [
+        (sentence, words)
+        for sentence in written
+        if (words := model.normalise.words(model.normalise(sentence)))
+    ]
     if not sentences:
         raise WorkbenchError("The transcript has no words to align.")
     words = [word for _, own in sentences for word in own]
@@ -41,7 +45,11 @@ def align_text(recognizer: "Recognizer", pieces: Iterable[windows.Piece], text: 
     labels = [own or [len(RESERVED)] for own in encoded]
     emissions, seconds = windows.joined(pieces, units.kind)
     decoded = decoder.weigh(emissions, labels, words, align_long(emissions, units.join(labels)))
-    timed = iter(timed_words(decoded, recognizer.network.frame_seconds, 0, seconds, lambda word: model.pronouncer(word.text)[0]))
+    timed = iter(
+        timed_words(
+            decoded, recognizer.network.frame_seconds, 0, seconds, lambda word: model.pronouncer(word.text)[0]
+        )
+    )
     segments = [Segment(sentence, [next(timed) for _ in own]) for sentence, own in sentences]
     return Transcript("", seconds, segments, recognizer.separator)
 
@@ -52,12 +60,21 @@ def _clips(transcript: Transcript, max_seconds: float) -> list[tuple[float, floa
         part
         for segment in transcript.segments
         for part in (
-            [segment] if segment.end - segment.start <= max_seconds else segments_of(segment.words, transcript.separator, max_seconds)
+            [segment]
+            if segment.end - segment.start <= max_seconds
+            else segments_of(segment.words, transcript.separator, max_seconds)
         )
     ]
-    before, after = [0.0, *(one.end for one in segments)], [*(one.start for one in segments[1:]), transcript.seconds]
+    before, after = (
+        [0.0, *(one.end for one in segments)],
+        [*(one.start for one in segments[1:]), transcript.seconds],
+    )
     return [
-        (round(max(segment.start - MARGIN_SECONDS, low), 3), round(min(segment.end + MARGIN_SECONDS, high), 3), segment)
+        (
+            round(max(segment.start - MARGIN_SECONDS, low), 3),
+            round(min(segment.end + MARGIN_SECONDS, high), 3),
+            segment,
+        )
         for segment, low, high in zip(segments, before, after, strict=False)
     ]
 
@@ -67,10 +84,16 @@ def write_corpus(transcript: Transcript, table: Path) -> None:
     refuse_existing(table)
     audio = Path(os.path.relpath(transcript.path, table.parent)).as_posix()
     clips = _clips(transcript, CORPUS_SECONDS)
-    rows = [(audio, start, end, one.text, f"{one.confidence:.2f}") for start, end, one in clips if one.confidence >= CORPUS_CONFIDENCE]
+    rows = [
+        (audio, start, end, one.text, f"{one.confidence:.2f}")
+        for start, end, one in clips
+        if one.confidence >= CORPUS_CONFIDENCE
+    ]
     write_table(table, ["path", "start", "end", "sentence", "confidence"], rows)
     doubtful = [repr(segment.text[:40]) for _, _, segment in clips if segment.confidence < CORPUS_CONFIDENCE]
-    notice(f"Wrote {len(rows)} clips to {table}." + f" Left out as doubtful: {some(doubtful)}." * bool(doubtful))
+    notice(
+        f"Wrote {len(rows)} clips to {table}." + f" Left out as doubtful: {some(doubtful)}." * bool(doubtful)
+    )
 
 
 def split_long(recognizer: "Recognizer", utterance: Utterance, max_seconds: float) -> list[Utterance]:
@@ -78,6 +101,12 @@ def split_long(recognizer: "Recognizer", utterance: Utterance, max_seconds: floa
     transcript = recognizer.align(load_segment(*utterance.place), utterance.text)
     offset = utterance.start
     return [
-        replace(utterance, id=segment_id(utterance.id, start, end), text=segment.text, start=offset + start, end=offset + end)
+        replace(
+            utterance,
+            id=segment_id(utterance.id, start, end),
+            text=segment.text,
+            start=offset + start,
+            end=offset + end,
+        )
         for start, end, segment in _clips(transcript, min(CORPUS_SECONDS, max_seconds - 2 * MARGIN_SECONDS))
     ]

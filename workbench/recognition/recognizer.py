@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from workbench.acoustic.device import Device
-from workbench.corpus.audio import SAMPLE_RATE, channel_count, stream_audio
+from workbench.corpus.audio import SAMPLE_RATE, channel_count, duration, media_files, stream_audio
 from workbench.decoding.decoder import DecodedWord, Hypothesis
 from workbench.errors import WorkbenchError
 from workbench.files import StrPath
+from workbench.progress import progress_bar
 from workbench.recognition import windows
 from workbench.recognition.alignment import align_text
 from workbench.recognition.search import Hit, KeywordSearch
@@ -32,7 +33,9 @@ class Recognizer:
         self.run = Run.open(run, {"train.device": "auto", "train.precision": "auto"} | given)
         self.model = self.run.load_model()
         settings = self.run.settings
-        self.network = self.model.network.place(Device.choose(settings.train.device, settings.train.precision))
+        self.network = self.model.network.place(
+            Device.choose(settings.train.device, settings.train.precision)
+        )
         self.decoder = self.model.decoder()
         self.separator = " " if settings.text.spaces else ""
 
@@ -45,6 +48,7 @@ class Recognizer:
         ipa: bool = False,
         by_channel: bool = False,
         turns: Sequence[Turn] = (),
+        progress: bool = False,
     ) -> Transcript:
         """Audio of any length. Speakers are its channels if `by_channel`, or come from `turns`."""
         if ipa and self.decoder.units.kind != "phones":
@@ -54,13 +58,18 @@ class Recognizer:
         words: list[Word] = []
         alternatives, seconds = [("", 0.0)], 0.0
         for channel in range(1, channel_count(str(audio)) + 1) if by_channel else [None]:
-            for piece in self.pieces(audio, channel):
+            for piece in self.pieces(audio, channel, progress):
                 hypotheses = self.decoder.hypotheses(piece.emissions, 4 * nbest or 1, greedy)
                 readings = [self._located(piece, hypothesis, ipa) for hypothesis in hypotheses]
-                timed = timed_words(readings[0], self.network.frame_seconds, piece.start, seconds := piece.end)
+                timed = timed_words(
+                    readings[0], self.network.frame_seconds, piece.start, seconds := piece.end
+                )
                 words += [replace(word, speaker=f"channel {channel}") for word in timed] if channel else timed
                 if nbest:
-                    options = [(self.decoder.text(reading), one.score) for reading, one in zip(readings, hypotheses, strict=True)]
+                    options = [
+                        (self.decoder.text(reading), one.score)
+                        for reading, one in zip(readings, hypotheses, strict=True)
+                    ]
                     alternatives = self._extend(alternatives, options, nbest)
         separator = " " if ipa else self.separator
         segments = segments_of(label_speakers(words, turns), separator)
@@ -68,37 +77,80 @@ class Recognizer:
 
     def align(self, audio: Audio, text: str) -> Transcript:
         """Times for the words and phones of a known text. Each of its sentences is a segment."""
-        return replace(align_text(self, self.pieces(audio), text), path=_name(audio))
+        return replace(align_text(self, self.pieces(audio, progress=True), text), path=_name(audio))
 
-    def search(self, files: Iterable[StrPath], keywords: Sequence[str], threshold: float = 0.5) -> list[Hit]:
-        """Scores run from 0 to 1, which is the keyword heard as a whole word."""
-        search = KeywordSearch(self, keywords, threshold)
-        return [hit for file in files for hit in search.in_file(Path(file))]
+    def search(
+        self,
+        files: StrPath | Iterable[StrPath],
+        keywords: Sequence[str],
+        threshold: float = 0.5,
+        failures: list[str] | None = None,
+    ) -> list[Hit]:
+        """In files and folders. A score of 1 is the keyword heard as a whole word.
+
+        An unreadable file raises, unless there is a list of `failures` to add its message to.
+        """
+        search, hits = KeywordSearch(self, keywords, threshold), []
+        for file in progress_bar(
+            media_files([files] if isinstance(files, str | os.PathLike) else files),
+            "Searching",
+            unit=" files",
+        ):
+            try:
+                hits += search.in_file(file)
+            except WorkbenchError as error:
+                if failures is None:
+                    raise
+                failures.append(str(error))
+        return hits
 
     def stream(self, lookahead: float = 1.0, keywords: Sequence[str] = (), threshold: float = 0.6) -> Stream:
         """A word becomes final once `lookahead` seconds of audio have followed it."""
         return Stream(self, lookahead, KeywordSearch(self, keywords, threshold))
 
-    def pieces(self, audio: Audio, channel: int | None = None) -> Iterator[windows.Piece]:
+    def pieces(
+        self, audio: Audio, channel: int | None = None, progress: bool = False
+    ) -> Iterator[windows.Piece]:
         """Emissions, a stretch at a time."""
         if isinstance(audio, np.ndarray):
             samples, step = Stream.checked(audio), 10 * SAMPLE_RATE
-            blocks: Iterable[np.ndarray] = (samples[start : start + step] for start in range(0, len(samples), step))
+            blocks: Iterable[np.ndarray] = (
+                samples[start : start + step] for start in range(0, len(samples), step)
+            )
         else:
-            blocks = stream_audio(audio, channel)
+            blocks = (
+                _with_progress(stream_audio(audio, channel), audio)
+                if progress
+                else stream_audio(audio, channel)
+            )
         return windows.pieces(self.network, self.decoder.units.kind, blocks)
 
     def _located(self, piece: windows.Piece, hypothesis: Hypothesis, ipa: bool) -> list[DecodedWord]:
         if ipa:
-            hypothesis = replace(hypothesis, words=[self.decoder.spell(self.decoder.units, word) for word in hypothesis.labels])
+            hypothesis = replace(
+                hypothesis, words=[self.decoder.spell(self.decoder.units, word) for word in hypothesis.labels]
+            )
         return self.decoder.locate(piece.emissions, hypothesis)
 
-    def _extend(self, so_far: list[tuple[str, float]], options: list[tuple[str, float]], count: int) -> list[tuple[str, float]]:
+    def _extend(
+        self, so_far: list[tuple[str, float]], options: list[tuple[str, float]], count: int
+    ) -> list[tuple[str, float]]:
         best: dict[str, float] = {}
-        pairs = ((f"{first}{self.separator}{second}".strip(), one + two) for first, one in so_far for second, two in options)
+        pairs = (
+            (f"{first}{self.separator}{second}".strip(), one + two)
+            for first, one in so_far
+            for second, two in options
+        )
         for text, score in sorted(pairs, key=lambda pair: -pair[1]):
             best.setdefault(text, round(score, 3))
         return list(best.items())[:count]
+
+
+def _with_progress(blocks: Iterable[np.ndarray], path: StrPath) -> Iterator[np.ndarray]:
+    with progress_bar(None, Path(path).name, total=round(duration(path)) or None, unit=" s") as bar:
+        for block in blocks:
+            yield block
+            bar.update(round(len(block) / SAMPLE_RATE))
 
 
 def _name(audio: Audio) -> str:

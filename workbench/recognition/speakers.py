@@ -28,7 +28,9 @@ def read_rttm(path: Path) -> dict[str, list[Turn]]:
                 start, length = (float(field.replace(",", ".")) for field in fields[3:5])
                 turns[fields[1]].append(Turn(fields[7], start, start + length))
             except (ValueError, IndexError):
-                raise WorkbenchError(f"{path}, line {number}: expected SPEAKER file 1 start length <NA> <NA> name.") from None
+                raise WorkbenchError(
+                    f"{path}, line {number}: expected SPEAKER file 1 start length <NA> <NA> name."
+                ) from None
     if not turns:
         raise WorkbenchError(f"{path} has no SPEAKER lines.")
     return dict(turns)

@@ -1,6 +1,6 @@
 """Recognition as the audio arrives."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,6 +31,9 @@ class Update:
     words: list[Word] = field(default_factory=list)
     hits: list[Hit] = field(default_factory=list)
 
+    def to_dict(self) -> dict[str, object]:
+        return asdict(self) | {"words": [word.to_dict() for word in self.words]}
+
 
 class Stream:
     def __init__(self, recognizer: "Recognizer", lookahead: float, keywords: KeywordSearch) -> None:
@@ -47,7 +50,9 @@ class Stream:
     @staticmethod
     def checked(samples: np.ndarray) -> np.ndarray:
         if samples.ndim != 1 or not (samples.dtype == np.int16 or samples.dtype.kind == "f"):
-            raise WorkbenchError(f"Samples must be 16 kHz mono, as floats or int16, not {samples.dtype} of shape {samples.shape}.")
+            raise WorkbenchError(
+                f"Samples must be 16 kHz mono, as floats or int16, not {samples.dtype} of shape {samples.shape}."
+            )
         return np.nan_to_num(samples / (FULL_SCALE if samples.dtype == np.int16 else 1)).astype(np.float32)
 
     def feed(self, samples: np.ndarray) -> Update:
@@ -81,10 +86,22 @@ class Stream:
         silence_until = min([now - lookahead, *(word.start for word in waiting[:1])]) - STEP_SECONDS
         self._settled = max(self._settled, silence_until, *(word.end for word in final))
         costs = shortfalls(emissions[self.keywords.units.kind])
-        for hit in self.keywords.in_costs(costs, self._origin, "", range(len(costs))) if self.keywords.labels else []:
-            if hit.end <= now - min(lookahead, STEP_SECONDS / 2) and (hit.start + hit.end) / 2 > self._last_hit.get(hit.keyword, -1):
+        for hit in (
+            self.keywords.in_costs(costs, self._origin, "", range(len(costs))) if self.keywords.labels else []
+        ):
+            if hit.end <= now - min(lookahead, STEP_SECONDS / 2) and (
+                hit.start + hit.end
+            ) / 2 > self._last_hit.get(hit.keyword, -1):
                 self._last_hit[hit.keyword] = hit.end
                 update.hits.append(hit)
-        dropped = max(0, int((self._settled - CONTEXT_SECONDS - start) / frame_seconds)) // STEP_FRAMES * STEP_FRAMES
+        dropped = (
+            max(0, int((self._settled - CONTEXT_SECONDS - start) / frame_seconds))
+            // STEP_FRAMES
+            * STEP_FRAMES
+        )
         samples = round(dropped * frame_seconds * SAMPLE_RATE)
-        self._buffer, self._origin, self._read = self._buffer[samples:], self._origin + dropped, self._read - samples
+        self._buffer, self._origin, self._read = (
+            self._buffer[samples:],
+            self._origin + dropped,
+            self._read - samples,
+        )

@@ -25,15 +25,27 @@ def timed_words(
     starts, ends = firsts - LEAD_SECONDS, lasts + TAIL_SECONDS
     gaps = firsts[1:] - lasts[:-1]
     meeting = lasts[:-1] + gaps * TAIL_SECONDS / (LEAD_SECONDS + TAIL_SECONDS)
-    ends[:-1], starts[1:] = (np.where(gaps < JOINED_SECONDS, meeting, edges) for edges in (ends[:-1], starts[1:]))
+    ends[:-1], starts[1:] = (
+        np.where(gaps < JOINED_SECONDS, meeting, edges) for edges in (ends[:-1], starts[1:])
+    )
     timed = []
-    for word, start, stop in zip(words, *(edges.clip(offset, end).round(3).tolist() for edges in (starts, ends)), strict=True):
+    for word, start, stop in zip(
+        words, *(edges.clip(offset, end).round(3).tolist() for edges in (starts, ends)), strict=True
+    ):
         phones: tuple[Phone, ...] = ()
         if pronounce:
             # With a phone a unit these are the units' own edges; otherwise phones share the letters' time.
-            edges = [start, *((word.spans[:-1, 1] + word.spans[1:, 0]) / 2 * frame_seconds + offset).clip(start, stop), stop]
+            edges = [
+                start,
+                *((word.spans[:-1, 1] + word.spans[1:, 0]) / 2 * frame_seconds + offset).clip(start, stop),
+                stop,
+            ]
             symbols = pronounce(word)
-            times = np.interp(np.linspace(0, 1, len(symbols) + 1), np.linspace(0, 1, len(edges)), edges).round(3).tolist()
+            times = (
+                np.interp(np.linspace(0, 1, len(symbols) + 1), np.linspace(0, 1, len(edges)), edges)
+                .round(3)
+                .tolist()
+            )
             phones = tuple(map(Phone, symbols, times, times[1:]))
         timed.append(Word(word.text, start, stop, round(word.confidence, 3), phones=phones))
     return timed

@@ -28,7 +28,12 @@ class Word:
     def to_dict(self) -> dict[str, Any]:
         phones = [{"phone": phone.phone, "start": phone.start, "end": phone.end} for phone in self.phones]
         optional = {name: value for name, value in (("speaker", self.speaker), ("phones", phones)) if value}
-        return {"word": self.word, "start": self.start, "end": self.end, "confidence": self.confidence} | optional
+        return {
+            "word": self.word,
+            "start": self.start,
+            "end": self.end,
+            "confidence": self.confidence,
+        } | optional
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,9 @@ class Transcript(Displayable):
         yield Table(self.text[:300], ["word", "start", "end", "confidence"], rows)
 
 
-def segments_of(words: Sequence[Word], separator: str, max_seconds: float = 15, max_characters: int = 300) -> list[Segment]:
+def segments_of(
+    words: Sequence[Word], separator: str, max_seconds: float = 15, max_characters: int = 300
+) -> list[Segment]:
     """Each speaker's words, cut at pauses. What is still too long is cut at its clearest gap near the middle."""
     segments = []
     for speaker in dict.fromkeys(word.speaker for word in words):

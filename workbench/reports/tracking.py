@@ -11,13 +11,20 @@ from workbench.progress import notice
 from workbench.settings import Settings
 
 # These name folders on the user's machine, or hold words of the language.
-PRIVATE_SETTINGS = {"corpus": True, "self_train": {"audio"}, "decode": {"boost", "arpa"}, "augment": {"noise_folder"}}
+PRIVATE_SETTINGS = {
+    "corpus": True,
+    "self_train": {"audio"},
+    "decode": {"boost", "arpa"},
+    "augment": {"noise_folder"},
+}
 
 
 class Tracker:
     """A wandb run for the length of a `with` block. Its files go under `folder`/training/wandb."""
 
-    def __init__(self, folder: Path, settings: Settings, plan: Mapping[str, Any], job_type: str = "train") -> None:
+    def __init__(
+        self, folder: Path, settings: Settings, plan: Mapping[str, Any], job_type: str = "train"
+    ) -> None:
         self._run: Any = None
         self._on = settings.tracking.wandb != "off" and processes.rank() == 0
         self._attempt(lambda: self._start(folder, settings, plan, job_type))
@@ -33,7 +40,12 @@ class Tracker:
             notice("wandb has no login, so this run is kept offline. Run `wandb login`, then `wandb sync`.")
             mode = "offline"
         quiet = {"silent": True, "console": "off", "x_disable_stats": True, "init_timeout": 20}
-        private = {"x_disable_meta": True, "x_disable_machine_info": True, "disable_git": True, "x_save_requirements": False}
+        private = {
+            "x_disable_meta": True,
+            "x_disable_machine_info": True,
+            "disable_git": True,
+            "x_save_requirements": False,
+        }
         self._run = wandb.init(
             project=settings.tracking.project,
             group=settings.name,
@@ -52,7 +64,9 @@ class Tracker:
     def summarise(self, figures: Mapping[str, Any]) -> None:
         self._attempt(lambda: self._run.summary.update(dict(figures)))
 
-    def table(self, name: str, header: Sequence[str], rows: Sequence[Sequence[Any]], charts: Sequence[str] = ()) -> None:
+    def table(
+        self, name: str, header: Sequence[str], rows: Sequence[Sequence[Any]], charts: Sequence[str] = ()
+    ) -> None:
         """`charts` are columns to draw as bars, against the first."""
 
         def send() -> None:
@@ -61,7 +75,10 @@ class Tracker:
             def table() -> Any:
                 return wandb.Table(columns=list(header), data=[list(row) for row in rows])
 
-            bars = {f"{name} {column}": wandb.plot.bar(table(), header[0], column, title=column) for column in charts}
+            bars = {
+                f"{name} {column}": wandb.plot.bar(table(), header[0], column, title=column)
+                for column in charts
+            }
             self._run.log({name: table()} | bars)
 
         self._attempt(send)

@@ -28,7 +28,8 @@ def confusions(references: Sequence[Tokens], hypotheses: Sequence[Tokens]) -> li
         if pair[0] != pair[1]
     )
     return [
-        {"reference": said, "hypothesis": heard, "count": count} for (said, heard), count in pairs.most_common(CONFUSIONS)
+        {"reference": said, "hypothesis": heard, "count": count}
+        for (said, heard), count in pairs.most_common(CONFUSIONS)
     ]
 
 
@@ -43,7 +44,9 @@ def missed_by_class(
             if said:
                 counts[name := class_of(said)] += 1
                 missed[name] += said != heard
-    return {name: {"count": count, "missed": 100 * missed[name] / count} for name, count in counts.most_common()}
+    return {
+        name: {"count": count, "missed": 100 * missed[name] / count} for name, count in counts.most_common()
+    }
 
 
 def by_group(score: Score, labels: Sequence[str]) -> dict[str, dict[str, float]]:
@@ -62,6 +65,9 @@ def by_group(score: Score, labels: Sequence[str]) -> dict[str, dict[str, float]]
 
 def by_length(score: Score) -> dict[str, dict[str, float]]:
     longest = "16+ words"
-    labels = [next((name for most, name in LENGTH_BANDS if words <= most), longest) for words in score.word_rows[:, 3]]
+    labels = [
+        next((name for most, name in LENGTH_BANDS if words <= most), longest)
+        for words in score.word_rows[:, 3]
+    ]
     groups = by_group(score, labels)
     return {name: groups[name] for name in [*(name for _, name in LENGTH_BANDS), longest] if name in groups}

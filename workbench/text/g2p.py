@@ -32,19 +32,29 @@ def rules_converter(path: Path, settings: G2PSettings, normalise: Normaliser) ->
     rules = []
     for number, line in enumerate(read_lines(path), 1):
         letters, phones, context, *_ = [cell.strip() for cell in regex.split(r"[\t;,]", line)] + ["", ""]
-        if not letters or letters.startswith("#") or (letters.lower(), phones.lower()) == ("letters", "phones"):
+        if (
+            not letters
+            or letters.startswith("#")
+            or (letters.lower(), phones.lower()) == ("letters", "phones")
+        ):
             continue
         before, mark, after = context.partition("_")
         if not regex.search(r"[\t;,]", line) or (context and not mark):
-            raise WorkbenchError(f"{path}, line {number}: expected letters, a tab, phones, and perhaps a context with _.")
+            raise WorkbenchError(
+                f"{path}, line {number}: expected letters, a tab, phones, and perhaps a context with _."
+            )
         letters = nfc(letters if normalise.rules.case == "keep" else letters.lower())
         pattern = f"(?<={before.replace('#', '^')}){regex.escape(letters)}(?={after.replace('#', '$')})"
         try:
             rules.append((letters, regex.compile(nfc(pattern)).pattern, ipa.clean(phones.split(), settings)))
         except regex.error as error:
-            raise WorkbenchError(f"{path}, line {number}: the context {context!r} is not valid ({error}).") from None
+            raise WorkbenchError(
+                f"{path}, line {number}: the context {context!r} is not valid ({error})."
+            ) from None
     rules.sort(key=lambda rule: -len(rule[0]))
-    scanner = regex.compile("|".join([*(f"(?P<r{index}>{rule[1]})" for index, rule in enumerate(rules)), "."]))
+    scanner = regex.compile(
+        "|".join([*(f"(?P<r{index}>{rule[1]})" for index, rule in enumerate(rules)), "."])
+    )
 
     def convert(word: str) -> Guess:
         phones: list[str] = []
@@ -96,7 +106,8 @@ def epitran_converter(code: str, settings: G2PSettings) -> Converter:
 def espeak_converter(voice: str, settings: G2PSettings) -> Converter:
     engine = espeak.Espeak(voice)
     return lambda words: [
-        Guess(ipa.clean(phones, settings), "read as another language" * switched) for phones, switched in engine(words)
+        Guess(ipa.clean(phones, settings), "read as another language" * switched)
+        for phones, switched in engine(words)
     ]
 
 
@@ -105,7 +116,9 @@ def suggest_backends(iso: str, script: str) -> dict[str, str]:
     import pycountry
 
     found = {}
-    codes = {f"{iso}-{entry.alpha_4}" for entry in pycountry.scripts if entry.name.upper().split()[0] == script}
+    codes = {
+        f"{iso}-{entry.alpha_4}" for entry in pycountry.scripts if entry.name.upper().split()[0] == script
+    }
     if maps := codes.intersection(epitran_codes()):
         found["epitran"] = min(maps)
     names = (iso, getattr(pycountry.languages.get(alpha_3=iso), "alpha_2", iso))

@@ -11,7 +11,7 @@ import regex
 
 from workbench.display import Displayable, Table
 from workbench.errors import WorkbenchError
-from workbench.files import read_lines, write_text
+from workbench.files import read_lines
 from workbench.progress import notice, some
 from workbench.scoring.rates import edit_counts, total
 from workbench.settings import G2PSettings
@@ -28,12 +28,18 @@ Entries = dict[str, list[ipa.Phones]]
 
 def read_lexicon(path: Path, settings: G2PSettings, normalise: Normaliser) -> Entries:
     """WikiPron, Kaldi or CMUdict lines. Words go through the text rules."""
-    lines = [(number, line.strip(" \t\n;,")) for number, line in enumerate(read_lines(path), 1) if line[:3] != ";;;"]
+    lines = [
+        (number, line.strip(" \t\n;,"))
+        for number, line in enumerate(read_lines(path), 1)
+        if line[:3] != ";;;"
+    ]
     header = next((number for number, line in lines[:30] if HEADER.fullmatch(line)), 0)
     rows = []
     for number, line in lines:
         if number > header and line and not line.startswith("#"):
-            word, *rest = regex.split(r"\s*[\t;,]\s*" if regex.search("[\t;,]", line) else r"\s+", line.partition(" #")[0], 1)
+            word, *rest = regex.split(
+                r"\s*[\t;,]\s*" if regex.search("[\t;,]", line) else r"\s+", line.partition(" #")[0], 1
+            )
             symbols = "".join(rest).strip('"/[] ').split()
             while symbols and PROBABILITY.fullmatch(symbols[0]):
                 symbols.pop(0)
@@ -52,7 +58,9 @@ def read_lexicon(path: Path, settings: G2PSettings, normalise: Normaliser) -> En
         elif phones not in entries[word]:
             entries[word].append(phones)
     if unusable:
-        notice(f"{path}: {len(unusable)} entries are not single words under the text rules: {some(unusable)}.")
+        notice(
+            f"{path}: {len(unusable)} entries are not single words under the text rules: {some(unusable)}."
+        )
     return dict(entries)
 
 
@@ -69,11 +77,15 @@ class Lexicon(Displayable):
 
     @property
     def inventory(self) -> dict[str, int]:
-        counts = Counter(phone for variants in self.entries.values() for phones in variants for phone in phones)
+        counts = Counter(
+            phone for variants in self.entries.values() for phones in variants for phone in phones
+        )
         return dict(counts.most_common())
 
-    def write(self, path: Path) -> None:
-        write_text(path, lexicon_text(self.entries))
+    @property
+    def text(self) -> str:
+        """A line a pronunciation: the word, a tab, and phones with spaces between."""
+        return lexicon_text(self.entries)
 
     def to_dict(self) -> dict[str, Any]:
         report = {"words": len(self.entries), "sources": self.sources, "phones": self.inventory}
@@ -83,10 +95,16 @@ class Lexicon(Displayable):
         rows = [[name, count, 100 * count / len(self.entries)] for name, count in self.sources.items()]
         yield Table(f"{len(self.entries):,} words", ["source", "words", "%"], rows)
         inventory = [f"{phone} {count}" for phone, count in self.inventory.items()]
-        yield Table(f"{len(inventory)} phones", [], [[", ".join(inventory[i : i + 10])] for i in range(0, len(inventory), 10)])
+        yield Table(
+            f"{len(inventory)} phones",
+            [],
+            [[", ".join(inventory[i : i + 10])] for i in range(0, len(inventory), 10)],
+        )
         if self.mangled:
             rows = [[word, " ".join(self.entries[word][0]), fault] for word, fault in self.mangled.items()]
-            yield Table(f"{len(rows):,} words that G2P mangled. Correct them in {LEXICON_FILE}.", [], rows, limit=15)
+            yield Table(
+                f"{len(rows):,} words that G2P mangled. Correct them in {LEXICON_FILE}.", [], rows, limit=15
+            )
         if self.reference_per:
             yield Table("Against the reference", ["back end", "PER"], list(self.reference_per.items()))
 
@@ -97,7 +115,9 @@ class Pronouncer:
     A `stored` lexicon is one that a run wrote, and is taken exactly as it stands.
     """
 
-    def __init__(self, folder: Path, settings: G2PSettings, normalise: Normaliser, stored: bool = False) -> None:
+    def __init__(
+        self, folder: Path, settings: G2PSettings, normalise: Normaliser, stored: bool = False
+    ) -> None:
         self.folder, self.settings, self.normalise, self.stored = folder, settings, normalise, stored
         self._sources: dict[str, str] = {}
         self._faults: dict[str, str] = {}
@@ -116,7 +136,11 @@ class Pronouncer:
 
     @property
     def backends(self) -> list[str]:
-        present = {"rules": (self.folder / g2p.RULES_FILE).is_file(), "epitran": self.settings.epitran, "espeak": self.settings.espeak}
+        present = {
+            "rules": (self.folder / g2p.RULES_FILE).is_file(),
+            "epitran": self.settings.epitran,
+            "espeak": self.settings.espeak,
+        }
         return [name for name, configured in present.items() if configured]
 
     def __call__(self, word: str) -> list[ipa.Phones]:
@@ -124,11 +148,20 @@ class Pronouncer:
             self.cover([word])
         return self.entries[word]
 
+    def validate(self) -> None:
+        """Reads the user's files, which raises if they are faulty."""
+        if self.entries is not None and "rules" in self.backends:
+            self._convert("rules", [""])
+
     def cover(self, words: Iterable[str]) -> None:
         """A word goes to the next back end when one mangles it; if all do, the first guess stands."""
         pending = sorted(set(words) - self.entries.keys())
         for backend in [*self.backends, "spelling"]:
-            pending = [word for word in pending if word not in self.entries or (word in self._faults and backend != "spelling")]
+            pending = [
+                word
+                for word in pending
+                if word not in self.entries or (word in self._faults and backend != "spelling")
+            ]
             for word, guess in zip(pending, self._convert(backend, pending), strict=True):
                 if guess.phones and (not guess.fault or word not in self.entries):
                     self.entries[word], self._sources[word] = [guess.phones], backend
@@ -142,7 +175,9 @@ class Pronouncer:
             {word: self.entries[word] for word in words},
             dict(Counter(self._sources.get(word, LEXICON_FILE) for word in words).most_common()),
             {word: self._faults[word] for word in words if word in self._faults},
-            self._phone_error_rates(read_lexicon(reference, self.settings, self.normalise)) if reference else {},
+            self._phone_error_rates(read_lexicon(reference, self.settings, self.normalise))
+            if reference
+            else {},
         )
 
     def _phone_error_rates(self, reference: Entries) -> dict[str, float]:
@@ -152,7 +187,9 @@ class Pronouncer:
         rates = {}
         for backend in [*self.backends, "spelling"]:
             rows = []
-            for variants, guess in zip(reference.values(), self._convert(backend, list(reference)), strict=True):
+            for variants, guess in zip(
+                reference.values(), self._convert(backend, list(reference)), strict=True
+            ):
                 counts = edit_counts(variants, [guess.phones] * len(variants))
                 rows.append(counts[counts[:, :3].sum(1).argmin()])
             rates[backend] = total(np.array(rows).reshape(-1, 4)).rate

@@ -42,15 +42,22 @@ class Effects:
         echoes = random.standard_normal(length) * np.logspace(0, -3, length)
         response = echoes / np.linalg.norm(echoes) * random.uniform(0.2, 1)
         response[0] = 1
-        return signal.oaconvolve(waveform, (response / np.linalg.norm(response)).astype(np.float32))[: len(waveform)]
+        return signal.oaconvolve(waveform, (response / np.linalg.norm(response)).astype(np.float32))[
+            : len(waveform)
+        ]
 
     def noise(self, waveform: np.ndarray, random: Random) -> np.ndarray:
         if self.noise_files:
-            path, seconds = self.noise_files[random.integers(len(self.noise_files))], len(waveform) / SAMPLE_RATE
+            path, seconds = (
+                self.noise_files[random.integers(len(self.noise_files))],
+                len(waveform) / SAMPLE_RATE,
+            )
             start = random.uniform(0, max(duration(path) - seconds, 0))
             noise = np.resize(load_segment(path, start, start + seconds, None), len(waveform))
         else:  # from hiss to rumble
-            noise = signal.lfilter([1], [1, -(1 - 10 ** random.uniform(-2, 0))], random.standard_normal(len(waveform)))
+            noise = signal.lfilter(
+                [1], [1, -(1 - 10 ** random.uniform(-2, 0))], random.standard_normal(len(waveform))
+            )
         ratio = 10 ** (random.uniform(*SIGNAL_TO_NOISE_DB) / 20)
         return waveform + noise * waveform.std() / (ratio * noise.std() + 1e-9)
 
@@ -64,6 +71,11 @@ class Effects:
 def retime(hidden: Tensor, frames: int) -> Tensor:
     """Repeats or skips frames evenly."""
     return hidden[torch.linspace(0, len(hidden) - 1, frames, device=hidden.device).round().long()]
+
+
+def blend(hidden: Tensor, most: float, random: Random) -> Tensor:
+    """Mixes in a little of another moment of the same clip."""
+    return hidden.lerp(hidden.roll(int(random.integers(len(hidden))), 0), random.uniform(0, most))
 
 
 def mask_spans(hidden: Tensor, share: float, frame_seconds: float, random: Random) -> Tensor:

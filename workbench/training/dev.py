@@ -25,7 +25,9 @@ def map_emissions(
     def run(indices: Sequence[int]) -> list[Outcome]:
         outcomes = []
         for start in range(0, len(indices), CHUNK_CLIPS):
-            inputs = complete(network, [features.fetch(index) for index in indices[start : start + CHUNK_CLIPS]])
+            inputs = complete(
+                network, [features.fetch(index) for index in indices[start : start + CHUNK_CLIPS]]
+            )
             outcomes += function(network.emissions_from(inputs))
         return outcomes
 
@@ -51,4 +53,9 @@ class DevSet:
         texts, blanks, frames = zip(*rows, strict=True)
         score = score_texts(self.references, texts, self.units.normalise.rules.spaces)
         written = sum(map(len, texts)) / sum(map(len, self.references))
-        return {"cer": score.cer, "wer": score.wer, "blank_rate": 100 * sum(blanks) / sum(frames), "written": written}
+        return {
+            "cer": score.cer,
+            "wer": score.wer,
+            "blank_rate": 100 * sum(blanks) / sum(frames),
+            "written": written,
+        }

@@ -59,7 +59,9 @@ class Features:
             path, header = self._shards[shard, copy]
             width, start, stop = header[0], header[row + 1], header[row + 2]
             try:
-                values = np.fromfile(path, np.int16, (stop - start) * width, offset=header.nbytes + 2 * start * width)
+                values = np.fromfile(
+                    path, np.int16, (stop - start) * width, offset=header.nbytes + 2 * start * width
+                )
                 return torch.from_numpy(values).view(torch.bfloat16).view(-1, width)
             except FileNotFoundError:  # the cache has been cleared meanwhile
                 pass
@@ -74,9 +76,15 @@ class Features:
         total = sum(len(self._indices(shard)) for shard, _ in own)
         with progress_bar(None, f"Frozen layers, {description}", total=total, unit=" clips") as bar:
             for shard, copy in own:
-                outputs = self.frozen.network.frozen_output([self.waveform(index, copy) for index in self._indices(shard)])
+                outputs = self.frozen.network.frozen_output(
+                    [self.waveform(index, copy) for index in self._indices(shard)]
+                )
                 with atomic(paths[shard, copy]) as partial, partial.open("wb") as file:
-                    file.write(np.array([outputs[0].shape[1], 0, *np.cumsum([len(clip) for clip in outputs])], np.int64).data)
+                    file.write(
+                        np.array(
+                            [outputs[0].shape[1], 0, *np.cumsum([len(clip) for clip in outputs])], np.int64
+                        ).data
+                    )
                     file.write(torch.cat(outputs).cpu().view(torch.int16).numpy().data)
                 bar.update(len(outputs))
         processes.gather([])
@@ -90,7 +98,9 @@ class Features:
 
     def _path(self, shard: int, copy: int) -> Path:
         frozen, network = self.frozen, self.frozen.network
-        pooled = (network.architecture.pool_before or network.frozen) < network.frozen and network.architecture.pool_before
+        pooled = (
+            network.architecture.pool_before or network.frozen
+        ) < network.frozen and network.architecture.pool_before
         blocks = [frozen.weights_fingerprint, network.frozen, pooled, network.device.bf16]
         sound = [self.clips.digests[self._indices(shard)].tolist(), copy, copy and frozen.effects_fingerprint]
         return cache_folder("features") / fingerprint(blocks + sound)
@@ -108,13 +118,17 @@ class Features:
 def complete(network: Network, fetched: Sequence[Tensor | np.ndarray]) -> list[Tensor]:
     """Runs the frozen blocks on those of `fetched` that are still waveforms."""
     computed = iter(network.frozen_output([item for item in fetched if isinstance(item, np.ndarray)]))
-    return [next(computed) if isinstance(item, np.ndarray) else item.to(network.device.where) for item in fetched]
+    return [
+        next(computed) if isinstance(item, np.ndarray) else item.to(network.device.where) for item in fetched
+    ]
 
 
 def trim_cache(limit_bytes: float) -> None:
     """Deletes the files that have gone unused longest, until the rest fit."""
     files = [file for file in cache_folder("features").iterdir() if not file.name.startswith(".")]
-    for _, size, file in sorted(((file.stat().st_mtime, file.stat().st_size, file) for file in files), reverse=True):
+    for _, size, file in sorted(
+        ((file.stat().st_mtime, file.stat().st_size, file) for file in files), reverse=True
+    ):
         limit_bytes -= size
         if limit_bytes < 0:
             file.unlink(missing_ok=True)

@@ -53,13 +53,16 @@ class Trainer:
         self.network, self.plan, self.dev_sets, self.report = network, plan, dev_sets, report
         self.seed = settings.train.seed
         network.checkpointing = plan.checkpointing
+        network.head.set_dropout(plan.masking / 2)
         self.gradients = Gradients(network, self.seed, settings.augment.tempo, settings.train.accumulate)
         parameters = network.trained_parameters()
         self.state = State(parameters, make_optimizer(parameters, plan), work / CHECKPOINT_FILE)
         self.state.counters.allowed_seconds = processes.from_first(seconds)
         if self.state.path.is_file():
             self.state.load()
-            notice(f"Resuming at step {self.state.counters.step}, {self.state.counters.progress:.0%} of the way.")
+            notice(
+                f"Resuming at step {self.state.counters.step}, {self.state.counters.progress:.0%} of the way."
+            )
         self._origin = time.time() - self.state.counters.seconds
         self._saved, self._dev_seconds, self._bad_steps = time.time(), 0.0, 0
 
@@ -67,16 +70,24 @@ class Trainer:
         """Trains until that much of the schedule has passed."""
         counters = self.state.counters
         layout = "{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
-        with progress_bar(None, "Training", total=1, initial=counters.progress, bar_format=layout, smoothing=0) as bar:
+        with progress_bar(
+            None, "Training", total=1, initial=counters.progress, bar_format=layout, smoothing=0
+        ) as bar:
             loader = self._load(sources)
             while counters.progress < until - 1e-9:
                 batch, examples = next(loader)
-                self._update(batch, examples, sum(len(sources[draw.source].texts[draw.clip]) for draw in batch.draws))
+                self._update(
+                    batch, examples, sum(len(sources[draw.source].texts[draw.clip]) for draw in batch.draws)
+                )
                 counters.seconds = time.time() - self._origin
                 # The first process's clock is everyone's.
-                counters.progress, counters.seconds = processes.from_first((self._progress(), counters.seconds))
+                counters.progress, counters.seconds = processes.from_first(
+                    (self._progress(), counters.seconds)
+                )
                 due = sum(counters.progress >= point - 1e-9 for point in DEV_POINTS)
-                if counters.progress >= until - 1e-9 or (due > counters.evaluations and self._dev_is_affordable()):
+                if counters.progress >= until - 1e-9 or (
+                    due > counters.evaluations and self._dev_is_affordable()
+                ):
                     counters.evaluations = due
                     self.evaluate()
                 if time.time() - self._saved > CHECKPOINT_SECONDS[self.network.device.where.type]:
@@ -93,7 +104,11 @@ class Trainer:
         if counters.best_error is None or dev["cer"] <= counters.best_error:
             counters.best_error = dev["cer"]
             self.state.keep_as_best()
-        point = {"step": counters.step, "seconds": counters.seconds, "hours_heard": counters.audio_seconds / 3600}
+        point = {
+            "step": counters.step,
+            "seconds": counters.seconds,
+            "hours_heard": counters.audio_seconds / 3600,
+        }
         counters.history.append(point | ({"loss": counters.recent_loss} if counters.step else {}) | dev)
         self.report(counters.history[-1])
         if dev["written"] < SILENT and counters.step >= SILENT_STEPS and counters.progress > 0.2:
@@ -141,7 +156,9 @@ class Trainer:
     def _dev_is_affordable(self) -> bool:
         # Without a time limit the choice of checkpoint must not depend on the clock; dev is capped in size.
         counters = self.state.counters
-        return not counters.allowed_seconds or processes.from_first(self._dev_seconds <= DEV_TIME_SHARE * counters.seconds)
+        return not counters.allowed_seconds or processes.from_first(
+            self._dev_seconds <= DEV_TIME_SHARE * counters.seconds
+        )
 
     def _load(self, sources: Sequence[DataSource]) -> Iterator[tuple[Batch, list[Example]]]:
         planned = batches(sources, self.plan.batch_seconds, self.seed, self.state.counters.cursor)

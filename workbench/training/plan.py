@@ -14,7 +14,11 @@ from workbench.cache import cache_folder
 from workbench.errors import WorkbenchError
 from workbench.settings import Settings
 
-QUICK_SOURCE, CPU_SOURCE, GPU_SOURCE = "openai/whisper-base.en", "openai/whisper-small.en", "openai/whisper-medium.en"
+QUICK_SOURCE, CPU_SOURCE, GPU_SOURCE = (
+    "openai/whisper-base.en",
+    "openai/whisper-small.en",
+    "openai/whisper-medium.en",
+)
 QUICK_FLOPS = 6e13  # with less than this to spend, the smaller encoder gets further
 CPU_EFFICIENCY, GPU_EFFICIENCY = 0.65, 0.25  # share of the matrix-multiply rate that training reaches
 HEAD_FLOPS = 1.5e8  # a second of audio
@@ -74,7 +78,9 @@ def _span(what: str, first: int, last: int) -> str:
 def matmul_rate(device: Device) -> float:
     """Floating-point operations a second, measured on a product the size of a layer's."""
     rows = 16_384 if device.is_gpu else 768
-    left, right = (torch.ones(shape, dtype=device.dtype, device=device.where) for shape in ((rows, 768), (3072, 768)))
+    left, right = (
+        torch.ones(shape, dtype=device.dtype, device=device.where) for shape in ((rows, 768), (3072, 768))
+    )
     times = []
     for _ in range(12):
         started = time.perf_counter()
@@ -85,7 +91,9 @@ def matmul_rate(device: Device) -> float:
 
 def working_rate(device: Device) -> float:
     """What all processes together can be expected to sustain."""
-    return sum(processes.gather([matmul_rate(device)])) * (GPU_EFFICIENCY if device.is_gpu else CPU_EFFICIENCY)
+    return sum(processes.gather([matmul_rate(device)])) * (
+        GPU_EFFICIENCY if device.is_gpu else CPU_EFFICIENCY
+    )
 
 
 def default_source(device: Device, rate: float, seconds: float | None) -> str:
@@ -117,7 +125,10 @@ class Situation:
     def costs(self, layers: int, frozen: int, pool_before: int | None) -> tuple[float, float]:
         """Seconds for the frozen blocks to read all the data once, and for the others to train on it once."""
         layer = 2 * self.shape.layer_parameters * self.shape.frames_a_second
-        blocks = [self.shape.front_flops, *(layer / (2 if pool_before and n >= pool_before else 1) for n in range(1, layers + 1))]
+        blocks = [
+            self.shape.front_flops,
+            *(layer / (2 if pool_before and n >= pool_before else 1) for n in range(1, layers + 1)),
+        ]
         scale = 3600 * self.hours / self.rate
         return scale * sum(blocks[:frozen]), scale * 3 * (sum(blocks[frozen:]) + HEAD_FLOPS)
 
@@ -127,10 +138,19 @@ def make_plan(settings: Settings, situation: Situation) -> Plan:
     inherited = situation.inherited
     head = inherited.head if inherited else train.head or "convolutional"
     # English rows fit only the layer that they were trained on.
-    layers = shape.layers if inherited else train.keep_layers or (shape.layers if head == "linear" else shape.useful_layers)
+    layers = (
+        shape.layers
+        if inherited
+        else train.keep_layers or (shape.layers if head == "linear" else shape.useful_layers)
+    )
     if layers > shape.layers or (isinstance(train.layers, int) and train.layers > layers):
-        raise WorkbenchError(f"train.keep_layers and train.layers cannot exceed the {min(layers, shape.layers)} layers there are.")
-    batch_seconds = train.batch_seconds or (min(160, 24 + 8 * hours) if device.is_gpu else 12) * processes.count() * train.accumulate
+        raise WorkbenchError(
+            f"train.keep_layers and train.layers cannot exceed the {min(layers, shape.layers)} layers there are."
+        )
+    batch_seconds = (
+        train.batch_seconds
+        or (min(160, 24 + 8 * hours) if device.is_gpu else 12) * processes.count() * train.accumulate
+    )
     lengths = [train.epochs, train.steps and train.steps * batch_seconds / 3600 / hours]
     asked = min(filter(None, lengths), default=None)
     if not asked and situation.seconds is None:
@@ -140,7 +160,11 @@ def make_plan(settings: Settings, situation: Situation) -> Plan:
         return min(asked or math.inf, max(0, (situation.seconds or math.inf) - frozen_cost) / trained_cost)
 
     def blocks(pool: bool, trained: int) -> tuple[int, int | None]:
-        frozen = 0 if train.layers == "all" else layers + 1 - min(layers, trained if train.layers is None else int(train.layers))
+        frozen = (
+            0
+            if train.layers == "all"
+            else layers + 1 - min(layers, trained if train.layers is None else int(train.layers))
+        )
         if inherited:
             return inherited.frozen if train.layers is None else frozen, inherited.pool_before
         pool = pool and head != "linear" and shape.frames_a_second > 40 if train.pool is None else train.pool
@@ -151,7 +175,9 @@ def make_plan(settings: Settings, situation: Situation) -> Plan:
         frozen = 0 if hours >= WHOLE_ENCODER_HOURS and train.layers is None else frozen
     else:
         options = [blocks(*recipe) for recipe in RECIPES]
-        affordable = [option for option in options if epochs(*situation.costs(layers, *option)) >= ENOUGH_EPOCHS]
+        affordable = [
+            option for option in options if epochs(*situation.costs(layers, *option)) >= ENOUGH_EPOCHS
+        ]
         frozen, pool_before = (affordable or options[:1])[-1]
     frozen_cost, trained_cost = situation.costs(layers, frozen, pool_before)
     expected = epochs(frozen_cost, trained_cost)
@@ -163,7 +189,11 @@ def make_plan(settings: Settings, situation: Situation) -> Plan:
     if copies is None:
         copies = min(MAX_COPIES, int(expected / EPOCHS_A_COPY)) if settings.augment.effects else 0
     # With the front end trained there is little to save, and a GPU gains more from fresh augmentation.
-    saves = expected > 1.3 and (not device.is_gpu or settings.augment.copies is not None) and (frozen or shape.family == "wav2vec2")
+    saves = (
+        expected > 1.3
+        and (not device.is_gpu or settings.augment.copies is not None)
+        and (frozen or shape.family == "wav2vec2")
+    )
     copies = min(copies, int(room) - 1) if saves and room >= 1 else None
     if copies is None:
         setup, trained_cost = 0.0, trained_cost + frozen_cost
@@ -177,10 +207,11 @@ def make_plan(settings: Settings, situation: Situation) -> Plan:
         frozen=frozen,
         pool_before=pool_before,
         head=head,
-        learning_rate=train.learning_rate or 2e-4 * min(1, 768 / shape.width) * min(1, math.sqrt(3 / max(layers + 1 - frozen, 1))),
+        learning_rate=train.learning_rate
+        or 1.5e-4 * min(1, 768 / shape.width) * min(1, math.sqrt(3 / max(layers + 1 - frozen, 1))),
         head_learning_rate=train.head_learning_rate or 1e-3,
         batch_seconds=batch_seconds,
-        masking=min(0.2, 0.04 + 0.015 * expected) if train.masking is None else train.masking,
+        masking=min(0.25, 0.04 + 0.02 * expected) if train.masking is None else train.masking,
         checkpointing=device.is_gpu and frozen == 0 if train.checkpointing is None else train.checkpointing,
         hours=hours,
         steps=train.steps,

@@ -24,7 +24,8 @@ class Counters:
     audio_seconds: float = 0.0
     seconds: float = 0.0
     allowed_seconds: float | None = None  # for a run of so many minutes
-    stage: int = 0  # the round of self-training
+    rounds: list[dict[str, Any]] = field(default_factory=list)  # of self-training, finished
+    labelled_round: int = 0
     evaluations: int = 0
     best_error: float | None = None
     recent_loss: float = 0.0
@@ -32,13 +33,17 @@ class Counters:
 
 
 class State:
-    def __init__(self, parameters: dict[str, torch.nn.Parameter], optimizer: torch.optim.Optimizer, path: Path) -> None:
+    def __init__(
+        self, parameters: dict[str, torch.nn.Parameter], optimizer: torch.optim.Optimizer, path: Path
+    ) -> None:
         self.parameters, self.optimizer, self.path = parameters, optimizer, path
         self.counters = Counters()
         self.best: dict[str, Tensor] = {}
 
     def keep_as_best(self) -> None:
-        self.best = {name: parameter.detach().to("cpu", torch.bfloat16) for name, parameter in self.parameters.items()}
+        self.best = {
+            name: parameter.detach().to("cpu", torch.bfloat16) for name, parameter in self.parameters.items()
+        }
 
     def restore(self, weights: dict[str, Tensor]) -> None:
         for name, parameter in self.parameters.items():
@@ -53,7 +58,9 @@ class State:
             try:
                 safetensors.torch.save_file(tensors, partial, {"counters": json.dumps(asdict(self.counters))})
             except safetensors.SafetensorError as error:
-                raise WorkbenchError(f"Cannot write {self.path}: {first_line(error)}. The last checkpoint is kept.") from None
+                raise WorkbenchError(
+                    f"Cannot write {self.path}: {first_line(error)}. The last checkpoint is kept."
+                ) from None
             with partial.open("r+b") as file:
                 os.fsync(file)  # or a power cut could leave the new name on an empty file
 
@@ -66,7 +73,9 @@ class State:
                     slot, _, name = key.partition("/")
                     slots.setdefault(slot, {})[name] = file.get_tensor(key).clone()
         except safetensors.SafetensorError as error:
-            raise WorkbenchError(f"The checkpoint {self.path} is damaged ({error}). Delete it to start again.") from None
+            raise WorkbenchError(
+                f"The checkpoint {self.path} is damaged ({error}). Delete it to start again."
+            ) from None
         self.best = slots.pop("best", {})
         self.restore(slots.pop("now"))
         for slot, values in slots.items():

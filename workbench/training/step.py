@@ -14,11 +14,12 @@ from workbench.corpus.audio import SAMPLE_RATE
 from workbench.corpus.check import frames_needed
 from workbench.errors import WorkbenchError
 from workbench.progress import notice
-from workbench.training.augment import mask_spans, retime
+from workbench.training.augment import blend, mask_spans, retime
 from workbench.training.batches import Batch, DataSource
 from workbench.training.features import complete
 
 LENGTH_MULTIPLE = 8
+BLEND_A_MASK = 1.5  # one setting, train.masking, sets how hard both regularise
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,20 @@ class Gradients:
         if processes.count() == 1:
             return loss.item()
         # One sum after all parts, not DDP's hooks: a process that retries or has no clips cannot hang the rest.
-        own = [torch.zeros_like(parameter) if parameter.grad is None else parameter.grad for parameter in self.parameters]
+        own = [
+            torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+            for parameter in self.parameters
+        ]
         summed = processes.add_up(torch.cat([tensor.flatten() for tensor in (*own, loss)]))
-        for parameter, gradient in zip(self.parameters, summed[:-1].split([p.numel() for p in self.parameters]), strict=True):
+        for parameter, gradient in zip(
+            self.parameters, summed[:-1].split([p.numel() for p in self.parameters]), strict=True
+        ):
             parameter.grad = gradient.view_as(parameter)
         return summed[-1].item()
 
     def _try(self, examples: Sequence[Example], step: int, letters: int) -> Tensor | None:
         self.network.zero_grad()
+        torch.manual_seed(hash((self.seed, step, processes.rank())))  # for dropout
         total = torch.zeros((), device=self.network.device.where)
         try:
             for part in range(min(self.parts, len(examples))):
@@ -84,16 +91,20 @@ class Gradients:
     def _loss(self, examples: Sequence[Example], step: int) -> Tensor:
         network = self.network
         inputs = complete(network.eval(), [example.fetched for example in examples])
-        inputs = [self._augment(hidden, example, step) for hidden, example in zip(inputs, examples, strict=True)]
+        inputs = [
+            self._augment(hidden, example, step) for hidden, example in zip(inputs, examples, strict=True)
+        ]
         hidden, lengths = pad(inputs, LENGTH_MULTIPLE)
-        emissions, lengths = network.train()(hidden.float(), lengths)
+        emissions, lengths = network.train()(hidden, lengths)
         losses = []
         for head, scores in emissions.items():
             if rows := [row for row, example in enumerate(examples) if head in example.labels]:
                 labels = [examples[row].labels[head] for row in rows]
                 each = functional.ctc_loss(
                     scores[rows].transpose(0, 1),
-                    torch.tensor([label for clip in labels for label in clip], dtype=torch.long, device=scores.device),
+                    torch.tensor(
+                        [label for clip in labels for label in clip], dtype=torch.long, device=scores.device
+                    ),
                     lengths[rows],
                     torch.tensor([len(clip) for clip in labels]),
                     reduction="none",
@@ -113,4 +124,5 @@ class Gradients:
         if self.tempo or abs(len(hidden) - natural) > 2:
             hidden = retime(hidden, max(round(natural * ratio), int(np.ceil(needed)), 1))
         random = np.random.default_rng([self.seed, step, example.position, 1])
+        hidden = blend(hidden.float(), BLEND_A_MASK * example.source.masking, random)
         return mask_spans(hidden, example.source.masking, hop / SAMPLE_RATE, random)

@@ -57,7 +57,9 @@ def read_folder(folder: CorpusFolder) -> Iterator[Utterance]:
         raise WorkbenchError(f"corpus.format = {name!r} is unknown. {suggestion(name, READERS)}")
     files = READERS[name].find(folder)
     if not files:
-        raise WorkbenchError(f"{folder.path} holds no files in the format {name!r}, which corpus.format names.")
+        raise WorkbenchError(
+            f"{folder.path} holds no files in the format {name!r}, which corpus.format names."
+        )
     yield from READERS[name].read(folder, files)
     if name in BY_SUFFIX or name == "table":
         stems = {file.stem for file in files}

@@ -17,8 +17,12 @@ def textgrid(transcript: Transcript, _: Path) -> str:
             "name": tier_name(*key),
             "xmin": 0,
             "xmax": end,
-            "entries": [constants.Interval(start / 1000, stop / 1000, text) for start, stop, text in intervals],
+            "entries": [
+                constants.Interval(start / 1000, stop / 1000, text) for start, stop, text in intervals
+            ],
         }
         for key, intervals in tiers.items()
     ]
-    return textgrid_io.getTextgridAsStr({"xmin": 0, "xmax": end, "tiers": described}, "long_textgrid", includeBlankSpaces=True)
+    return textgrid_io.getTextgridAsStr(
+        {"xmin": 0, "xmax": end, "tiers": described}, "long_textgrid", includeBlankSpaces=True
+    )
