@@ -26,8 +26,7 @@ def cache_folder(kind: str) -> Path:
 def cache_sizes() -> dict[str, int]:
     """Bytes in use, by kind."""
     return {
-        kind: sum(path.stat().st_size for path in cache_folder(kind).rglob("*") if path.is_file())
-        for kind in KINDS
+        kind: sum(path.stat().st_size for path in cache_folder(kind).rglob("*") if path.is_file()) for kind in KINDS
     }
 
 

@@ -27,9 +27,7 @@ class Table:
 
     def as_html(self) -> str:
         def row(cells: Sequence[str], tag: str) -> str:
-            return (
-                "<tr>" + "".join(f'<{tag} dir="auto">{html.escape(cell)}</{tag}>' for cell in cells) + "</tr>"
-            )
+            return "<tr>" + "".join(f'<{tag} dir="auto">{html.escape(cell)}</{tag}>' for cell in cells) + "</tr>"
 
         body = row(self.header, "th") + "".join(row(cells, "td") for cells in self._cells())
         return f"<p><b>{html.escape(self.title)}</b></p><table>{body}</table>{self._more()}"

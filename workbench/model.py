@@ -37,19 +37,11 @@ class Model:
     def decoder(self) -> Decoder:
         decode, units = self.settings.decode, self.units[self.settings.units.kind]
         if decode.vocabulary == "closed" and not units.has_boundaries:
-            raise WorkbenchError(
-                "A closed vocabulary needs words, and this language is written without spaces."
-            )
-        boosts = {
-            word: boost
-            for phrase, boost in decode.boost.items()
-            for word in units.words(self.normalise(phrase))
-        }
+            raise WorkbenchError("A closed vocabulary needs words, and this language is written without spaces.")
+        boosts = {word: boost for phrase, boost in decode.boost.items() for word in units.words(self.normalise(phrase))}
         limits = Limits(decode.beam, open_vocabulary=decode.vocabulary == "open")
         tuning = self.tuning
-        if tuning.weights is None and (
-            boosts or not limits.open_vocabulary
-        ):  # greedy decoding can do neither
+        if tuning.weights is None and (boosts or not limits.open_vocabulary):  # greedy decoding can do neither
             tuning = Tuning(Weights(language=0.2, word=0.0, letter=0.0), tuning.calibration)
         return Decoder(units, speller(self.units), self.language_models, limits, tuning, boosts)
 
@@ -73,13 +65,10 @@ class Model:
             symbols: dict[UnitKind, list[str]] = read_json(folder / "units.json")
             pieces = (folder / PIECES_FILE).read_bytes() if "pieces" in symbols else b""
             units = {
-                str(kind): Units(kind, own, pronouncer.normalise, pronouncer, pieces)
-                for kind, own in symbols.items()
+                str(kind): Units(kind, own, pronouncer.normalise, pronouncer, pieces) for kind, own in symbols.items()
             }
             saved = read_json(folder / "decoder.json")
-            weights = saved["weights"] and Weights(
-                **{name: float(value) for name, value in saved["weights"].items()}
-            )
+            weights = saved["weights"] and Weights(**{name: float(value) for name, value in saved["weights"].items()})
             network = Network.load(folder)
             if network.architecture.sizes != {kind: len(own) for kind, own in units.items()}:
                 raise ValueError("units.json does not match the weights")

@@ -63,9 +63,7 @@ class Run(Displayable):
             values = run.settings.model_dump() if isinstance(run, Run) else record["settings"]
         settings = resolve(values, overrides, file)
         if fixed := [key for key in overrides or {} if key.startswith(FIXED)]:
-            raise WorkbenchError(
-                f"{fixed[0]} is fixed once a model is trained. Train a new run to change it."
-            )
+            raise WorkbenchError(f"{fixed[0]} is fixed once a model is trained. Train a new run to change it.")
         return cls(folder, record, settings)
 
     @property
@@ -115,19 +113,13 @@ class Run(Displayable):
         with atomic(target := self.folder / "evaluations" / f"{number:04d}-{split}") as partial:
             write_json(partial / "summary.json", evaluation.summary)
             write_json_lines(partial / "results.jsonl", map(asdict, evaluation.results))
-            for side, suffix in (
-                (side, suffix) for side in ("reference", "hypothesis") for suffix in ("txt", "trn")
-            ):
-                write_keyed(
-                    partial / f"{side}.{suffix}", {row.id: getattr(row, side) for row in evaluation.results}
-                )
+            for side, suffix in ((side, suffix) for side in ("reference", "hypothesis") for suffix in ("txt", "trn")):
+                write_keyed(partial / f"{side}.{suffix}", {row.id: getattr(row, side) for row in evaluation.results})
         return target
 
     def tables(self) -> Iterator[Table]:
         rows = [[name, rates["wer"], rates["cer"]] for name, rates in self.record["dev"].items()]
-        yield Table(
-            f"{self.folder}: {self.settings.name}, {self.record['hours']:.2f} h", ["dev", "WER", "CER"], rows
-        )
+        yield Table(f"{self.folder}: {self.settings.name}, {self.record['hours']:.2f} h", ["dev", "WER", "CER"], rows)
 
 
 RunLike = Run | StrPath
@@ -137,9 +129,7 @@ def relative(target: Path, start: Path) -> str:
     return Path(os.path.relpath(target.resolve(), start.resolve())).as_posix()
 
 
-def write_run(
-    folder: Path, model: "Model", language_folder: Path, parent: Run | None, facts: dict[str, Any]
-) -> None:
+def write_run(folder: Path, model: "Model", language_folder: Path, parent: Run | None, facts: dict[str, Any]) -> None:
     """run.json comes last: a run is finished once it is there."""
     remove(folder / "model")
     with atomic(folder / "model") as partial:

@@ -194,9 +194,7 @@ def _lower_keys(values: Any, model: type[Section] | None) -> Any:
     if model and isinstance(values, list | tuple):
         return [_lower_keys(entry, model) for entry in values]
     if model and isinstance(values, dict):
-        return {
-            key.lower(): _lower_keys(value, _section_of(model, key.lower())) for key, value in values.items()
-        }
+        return {key.lower(): _lower_keys(value, _section_of(model, key.lower())) for key, value in values.items()}
     return values
 
 

@@ -21,9 +21,7 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[R
     """The header and the non-empty rows under it. Nothing, if no early row is a header."""
     for rows in _sheets(path) if path.suffix.lower() == ".xlsx" else [_text_rows(path, is_header)]:
         filled = (row for row in rows if any(row[1]))
-        header = next(
-            (row for row in itertools.islice(filled, HEADER_SEARCH_ROWS) if is_header(row[1])), None
-        )
+        header = next((row for row in itertools.islice(filled, HEADER_SEARCH_ROWS) if is_header(row[1])), None)
         if header:
             yield header
             yield from filled

@@ -52,17 +52,11 @@ class Device:
             yield clips[start:]
 
     def __str__(self) -> str:
-        name = (
-            torch.cuda.get_device_name(self.where)
-            if self.is_gpu
-            else f"{torch.get_num_threads()} CPU threads"
-        )
+        name = torch.cuda.get_device_name(self.where) if self.is_gpu else f"{torch.get_num_threads()} CPU threads"
         return f"{name}, {'bf16' if self.bf16 else 'fp32'}"
 
 
 def _cpu_has_bf16() -> bool:
     """oneDNN also emulates bf16 on any AVX-512 CPU, slower than fp32, so the instructions are asked for too."""
     on_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported()) and (
-        not on_x86 or torch.cpu._is_avx512_bf16_supported()
-    )
+    return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported()) and (not on_x86 or torch.cpu._is_avx512_bf16_supported())

@@ -98,9 +98,7 @@ def mel_filters(window: int, mels: int) -> Tensor:
 
 def power_spectrum(waveform: Tensor, size: int, window: Tensor, padding: str) -> Tensor:
     """(time, frequency) every 10 ms, without the last frame, which is mostly padding."""
-    spectrum = torch.stft(
-        waveform[None], size, 160, len(window), window, pad_mode=padding, return_complex=True
-    )
+    spectrum = torch.stft(waveform[None], size, 160, len(window), window, pad_mode=padding, return_complex=True)
     return torch.view_as_real(spectrum)[0, :, :-1].square().sum(-1).T
 
 

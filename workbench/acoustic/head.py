@@ -40,14 +40,10 @@ class Head(nn.Module):
         self.direct = nn.ModuleDict(
             {name: nn.Linear(encoder_width, upsample * size) for name, size in sizes.items() if direct}
         )
-        self.outputs = nn.ModuleDict(
-            {name: nn.Linear(trunk[0], size) for name, size in sizes.items() if trunk}
-        )
+        self.outputs = nn.ModuleDict({name: nn.Linear(trunk[0], size) for name, size in sizes.items() if trunk})
         if trunk:
             width, kernel, blocks = trunk
-            self.project = nn.Sequential(
-                nn.LayerNorm(encoder_width), nn.Linear(encoder_width, upsample * width)
-            )
+            self.project = nn.Sequential(nn.LayerNorm(encoder_width), nn.Linear(encoder_width, upsample * width))
             self.blocks = nn.ModuleList(Block(width, kernel) for _ in range(blocks))
             self.norm = nn.LayerNorm(width)
         for name, parameter in self.outputs.named_parameters():
@@ -70,7 +66,5 @@ class Head(nn.Module):
             for block in self.blocks:
                 shared = block(shared, mask)
             shared = self.norm(shared)
-            scores = {
-                name: layer(shared).float() + scores.get(name, 0) for name, layer in self.outputs.items()
-            }
+            scores = {name: layer(shared).float() + scores.get(name, 0) for name, layer in self.outputs.items()}
         return {name: score.log_softmax(-1) for name, score in scores.items()}

@@ -63,9 +63,7 @@ class Network(nn.Module):
 
     def fingerprint(self, blocks: int) -> str:
         """Of the encoder's weights, up to a block."""
-        above = {
-            id(tensor) for layer in self.encoder.layers[max(blocks - 1, 0) :] for tensor in layer.parameters()
-        }
+        above = {id(tensor) for layer in self.encoder.layers[max(blocks - 1, 0) :] for tensor in layer.parameters()}
         digest = hashlib.sha1(repr(self.encoder.config.get("normalise")).encode())
         for tensor in (*self.encoder.parameters(), *self.encoder.buffers()):
             if id(tensor) not in above:
@@ -73,15 +71,9 @@ class Network(nn.Module):
         return digest.hexdigest()
 
     def frames(self, samples: int) -> int:
-        return (
-            -(-self.encoder.frames(samples) // self.pooling) * self.head.upsample
-            if samples >= MIN_SAMPLES
-            else 0
-        )
+        return -(-self.encoder.frames(samples) // self.pooling) * self.head.upsample if samples >= MIN_SAMPLES else 0
 
-    def run_blocks(
-        self, hidden: Tensor, lengths: Tensor | None, start: int, stop: int
-    ) -> tuple[Tensor, Tensor | None]:
+    def run_blocks(self, hidden: Tensor, lengths: Tensor | None, start: int, stop: int) -> tuple[Tensor, Tensor | None]:
         for block in range(start, stop):
             if block == 0:
                 hidden, lengths = self.encoder.embed(hidden, lengths)
@@ -100,9 +92,7 @@ class Network(nn.Module):
         """Each clip's input to the first trained block. It is rounded to bf16, whether cached or not."""
         outputs = []
         with self.device.autocast():
-            features = [
-                self.encoder.features(torch.from_numpy(wave).to(self.device.where)) for wave in waveforms
-            ]
+            features = [self.encoder.features(torch.from_numpy(wave).to(self.device.where)) for wave in waveforms]
             for group in self.device.groups(features):
                 hidden, lengths = self.run_blocks(*pad(group), 0, self.frozen if stop is None else stop)
                 outputs += unpad(hidden.bfloat16(), lengths)
@@ -113,9 +103,7 @@ class Network(nn.Module):
     ) -> tuple[dict[str, Tensor], Tensor | None]:
         """From the input of block `start`, by default the first trained one, to emissions by head."""
         with self.device.autocast():
-            hidden, lengths = self.run_blocks(
-                hidden, lengths, self.frozen if start is None else start, self.blocks
-            )
+            hidden, lengths = self.run_blocks(hidden, lengths, self.frozen if start is None else start, self.blocks)
             emissions = self.head(self.encoder.finish(hidden), length_mask(lengths, hidden.shape[1]))
         return emissions, None if lengths is None else lengths * self.head.upsample
 
@@ -124,9 +112,7 @@ class Network(nn.Module):
         """For clips that the encoder takes whole. Silence is all blanks, whatever the model would say."""
         results = [self.blanks(self.frames(len(waveform))) for waveform in waveforms]
         audible = [
-            i
-            for i, wave in enumerate(waveforms)
-            if len(wave) >= MIN_SAMPLES and np.abs(wave).max() >= SILENCE_PEAK
+            i for i, wave in enumerate(waveforms) if len(wave) >= MIN_SAMPLES and np.abs(wave).max() >= SILENCE_PEAK
         ]
         inputs = self.frozen_output([waveforms[index] for index in audible], stop=1)
         for index, emissions in zip(audible, self.emissions_from(inputs, start=1), strict=True):
@@ -134,16 +120,12 @@ class Network(nn.Module):
         return results
 
     @torch.no_grad()
-    def emissions_from(
-        self, inputs: Sequence[Tensor], start: int | None = None
-    ) -> list[dict[str, np.ndarray]]:
+    def emissions_from(self, inputs: Sequence[Tensor], start: int | None = None) -> list[dict[str, np.ndarray]]:
         results = []
         for group in self.device.groups([clip.to(self.device.where, self.device.dtype) for clip in inputs]):
             emissions, lengths = self(*pad(group), start)
             clips = zip(*(unpad(scores.cpu(), lengths) for scores in emissions.values()), strict=True)
-            results += [
-                {name: scores.numpy() for name, scores in zip(emissions, clip, strict=True)} for clip in clips
-            ]
+            results += [{name: scores.numpy() for name, scores in zip(emissions, clip, strict=True)} for clip in clips]
         return results
 
     def blanks(self, frames: int) -> dict[str, np.ndarray]:
@@ -174,9 +156,7 @@ class Network(nn.Module):
         }
         # Not `save_file`, which hides a full disk behind an error of its own.
         (folder / "weights.safetensors").write_bytes(safetensors.torch.save(weights))
-        description = {"family": self.encoder.family, "encoder": self.encoder.config} | asdict(
-            self.architecture
-        )
+        description = {"family": self.encoder.family, "encoder": self.encoder.config} | asdict(self.architecture)
         write_json(folder / "network.json", description)
 
     @classmethod
@@ -197,9 +177,7 @@ def _is_matrix(name: str, parameter: Tensor) -> bool:
 
 def _pool(hidden: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor | None]:
     """An odd last frame is paired with zeros, alone as in a batch."""
-    hidden = functional.pad(
-        zero_padding(hidden, length_mask(lengths, hidden.shape[1])), (0, 0, 0, hidden.shape[1] % 2)
-    )
+    hidden = functional.pad(zero_padding(hidden, length_mask(lengths, hidden.shape[1])), (0, 0, 0, hidden.shape[1] % 2))
     return (hidden[:, ::2] + hidden[:, 1::2]) / 2, None if lengths is None else (lengths + 1) // 2
 
 
@@ -207,9 +185,7 @@ def pad(clips: Sequence[Tensor], multiple: int = 1) -> tuple[Tensor, Tensor | No
     """Rounding the length up to a `multiple` makes fewer shapes, and each new shape compiles a kernel."""
     if len(clips) == multiple == 1:
         return clips[0][None], None
-    padded = clips[0].new_zeros(
-        len(clips), -(-max(map(len, clips)) // multiple) * multiple, clips[0].shape[1]
-    )
+    padded = clips[0].new_zeros(len(clips), -(-max(map(len, clips)) // multiple) * multiple, clips[0].shape[1])
     for row, clip in zip(padded, clips, strict=True):
         row[: len(clip)] = clip
     return padded, torch.tensor([len(clip) for clip in clips], device=padded.device)
@@ -217,7 +193,5 @@ def pad(clips: Sequence[Tensor], multiple: int = 1) -> tuple[Tensor, Tensor | No
 
 def unpad(batch: Tensor, lengths: Tensor | None) -> list[Tensor]:
     return (
-        list(batch)
-        if lengths is None
-        else [row[:length] for row, length in zip(batch, lengths.tolist(), strict=True)]
+        list(batch) if lengths is None else [row[:length] for row, length in zip(batch, lengths.tolist(), strict=True)]
     )

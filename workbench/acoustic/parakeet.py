@@ -20,9 +20,7 @@ from workbench.files import read_json
 
 WINDOW, TRANSFORM = 400, 512
 PRE_EMPHASIS = 0.97
-NO_NOISE = dict.fromkeys(
-    ["dropout", "dropout_positions", "attention_dropout", "activation_dropout", "layerdrop"], 0.0
-)
+NO_NOISE = dict.fromkeys(["dropout", "dropout_positions", "attention_dropout", "activation_dropout", "layerdrop"], 0.0)
 
 
 class ParakeetEncoder(Encoder):
@@ -71,13 +69,10 @@ class ParakeetEncoder(Encoder):
         if not path:
             return encoder, None
         names = {
-            number: token.replace("▁", " ").lower()
-            for token, number in read_json(Path(path))["model"]["vocab"].items()
+            number: token.replace("▁", " ").lower() for token, number in read_json(Path(path))["model"]["vocab"].items()
         }
         tokens = [(names | {config.pad_token_id: ""}).get(number) for number in range(config.vocab_size)]
-        return encoder, EnglishHead(
-            tokens, stock.ctc_head.weight.detach()[..., 0], stock.ctc_head.bias.detach()
-        )
+        return encoder, EnglishHead(tokens, stock.ctc_head.weight.detach()[..., 0], stock.ctc_head.bias.detach())
 
     def train(self, mode: bool = True) -> "ParakeetEncoder":
         # Batch norm keeps its English statistics: small padded batches would give it worse ones.
@@ -97,13 +92,9 @@ class ParakeetEncoder(Encoder):
         return [self.model.subsampling]
 
     def embed(self, features: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        hidden = (
-            self.model.subsampling(features, length_mask(lengths, features.shape[1])) * self.model.input_scale
-        )
+        hidden = self.model.subsampling(features, length_mask(lengths, features.shape[1])) * self.model.input_scale
         return hidden, None if lengths is None else -(-lengths // self.model.config.subsampling_factor)
 
     def run_layer(self, index: int, hidden: Tensor, mask: Tensor | None) -> Tensor:
         pairs = None if mask is None else (mask[:, None, :] & mask[:, :, None])[:, None]
-        return self.layers[index](
-            hidden, attention_mask=pairs, position_embeddings=self.model.encode_positions(hidden)
-        )
+        return self.layers[index](hidden, attention_mask=pairs, position_embeddings=self.model.encode_positions(hidden))

@@ -54,9 +54,7 @@ class Source:
         with reading(self.name, "a speech model"):
             config = transformers.AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
         if config.model_type not in FAMILIES:
-            raise WorkbenchError(
-                f"{self.name} is a {config.model_type} model. Supported: {', '.join(FAMILIES)}."
-            )
+            raise WorkbenchError(f"{self.name} is a {config.model_type} model. Supported: {', '.join(FAMILIES)}.")
         return config
 
 
@@ -64,11 +62,7 @@ def _download(name: str) -> Path:
     import huggingface_hub as hub
 
     # A path must not be sent to the hub as a name.
-    if (
-        Path(name).is_absolute()
-        or name.startswith(".")
-        or (Path(name).parent.name and Path(name).parent.is_dir())
-    ):
+    if Path(name).is_absolute() or name.startswith(".") or (Path(name).parent.name and Path(name).parent.is_dir()):
         raise WorkbenchError(f"The source model {name} does not exist.")
     try:
         for weights in ("model.safetensors", "pytorch_model.bin"):

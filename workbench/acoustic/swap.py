@@ -24,11 +24,7 @@ def start_from_english(head: Head, units: Mapping[str, Units], english: EnglishH
             if number == BLANK:
                 tokens = [""]
             else:
-                near = (
-                    unit
-                    if unit in rows and own.kind != "phones"
-                    else nearest_letters(unit, own.kind == "phones")
-                )
+                near = unit if unit in rows and own.kind != "phones" else nearest_letters(unit, own.kind == "phones")
                 tokens = [near] if near and near in rows else [letter for letter in near if letter in rows]
             chosen = [rows[token] for token in tokens] or letters
             weight = english.weight[chosen].mean(0)
@@ -42,8 +38,7 @@ def start_from_english(head: Head, units: Mapping[str, Units], english: EnglishH
                 (
                     name,
                     unit,
-                    " + ".join(repr(token) if token else "<blank>" for token in tokens)
-                    or "mean of all letters",
+                    " + ".join(repr(token) if token else "<blank>" for token in tokens) or "mean of all letters",
                 )
             )
         rows_of_head = {
@@ -57,11 +52,7 @@ def start_from_english(head: Head, units: Mapping[str, Units], english: EnglishH
 @torch.no_grad()
 def start_from_run(head: Head, units: Mapping[str, Units], old: Head, old_units: Mapping[str, Units]) -> Swap:
     """Takes over the shared network, and the rows of the units that both have."""
-    shared = {
-        name: value
-        for name, value in old.state_dict().items()
-        if not name.startswith(("direct.", "outputs."))
-    }
+    shared = {name: value for name, value in old.state_dict().items() if not name.startswith(("direct.", "outputs."))}
     head.load_state_dict(shared, strict=False)
     table = []
     for name, own in units.items():
@@ -76,10 +67,6 @@ def start_from_run(head: Head, units: Mapping[str, Units], old: Head, old_units:
             for new, before in (
                 zip(layers[name].parameters(), old_layers[kind].parameters(), strict=True) if layers else ()
             ):
-                new.unflatten(0, (copies, -1))[:, new_rows] = before.unflatten(0, (copies, -1))[
-                    :, old_rows
-                ].to(new)
-        table += [
-            (name, unit, "the earlier run's row" if unit in index else "random") for unit in own.symbols
-        ]
+                new.unflatten(0, (copies, -1))[:, new_rows] = before.unflatten(0, (copies, -1))[:, old_rows].to(new)
+        table += [(name, unit, "the earlier run's row" if unit in index else "random") for unit in own.symbols]
     return table

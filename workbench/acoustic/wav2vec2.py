@@ -109,9 +109,7 @@ class Wav2Vec2Encoder(Encoder):
         hidden = projected[0] if isinstance(projected, tuple) else projected
         hidden = zero_padding(hidden, length_mask(lengths, hidden.shape[1]))
         hidden = hidden + self.model.encoder.pos_conv_embed(hidden)
-        return hidden if self.model.config.do_stable_layer_norm else self.model.encoder.layer_norm(
-            hidden
-        ), lengths
+        return hidden if self.model.config.do_stable_layer_norm else self.model.encoder.layer_norm(hidden), lengths
 
     def run_layer(self, index: int, hidden: Tensor, mask: Tensor | None) -> Tensor:
         if self.model.config.model_type != "wavlm":

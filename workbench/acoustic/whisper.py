@@ -83,17 +83,13 @@ class WhisperEncoder(Encoder):
         config.update({"encoder_layers": layers, "decoder_layers": 0})
         stock = load_checkpoint(WhisperModel, source, config, "encoder.").encoder.state_dict()
         weights = {
-            name: value
-            for name, value in stock.items()
-            if "self_attn." not in name and name[:4] in ("conv", "laye")
+            name: value for name, value in stock.items() if "self_attn." not in name and name[:4] in ("conv", "laye")
         }
         del weights["layer_norm.weight"], weights["layer_norm.bias"]  # the head has its own
         for layer in (f"layers.{index}" for index in range(layers)):
             stock[f"{layer}.self_attn.k_proj.bias"] = torch.zeros(config.d_model)
             for part in ("weight", "bias"):
-                weights[f"{layer}.qkv.{part}"] = torch.cat(
-                    [stock[f"{layer}.self_attn.{x}_proj.{part}"] for x in "qkv"]
-                )
+                weights[f"{layer}.qkv.{part}"] = torch.cat([stock[f"{layer}.self_attn.{x}_proj.{part}"] for x in "qkv"])
                 weights[f"{layer}.out.{part}"] = stock[f"{layer}.self_attn.out_proj.{part}"]
         weights |= {
             "positions": stock["embed_positions.weight"],
@@ -119,9 +115,7 @@ class WhisperEncoder(Encoder):
     def features(self, waveform: Tensor) -> Tensor:
         with torch.autocast(waveform.device.type, enabled=False):
             window = torch.hann_window(WINDOW, device=waveform.device)
-            levels = (
-                (power_spectrum(waveform, WINDOW, window, "reflect") @ self.filters).clamp(min=1e-10).log10()
-            )
+            levels = (power_spectrum(waveform, WINDOW, window, "reflect") @ self.filters).clamp(min=1e-10).log10()
             return (torch.maximum(levels, levels.max() - 8) + 4) / 4
 
     def front_modules(self) -> list[nn.Module]:
@@ -134,9 +128,7 @@ class WhisperEncoder(Encoder):
         hidden = functional.gelu(self.conv2(hidden)).mT.contiguous()
         # Slowing a clip down can take it just past the last position.
         positions = torch.arange(hidden.shape[1], device=hidden.device).clamp(max=len(self.positions) - 1)
-        return hidden + self.positions[positions].to(hidden.dtype), None if lengths is None else (
-            lengths + 1
-        ) // 2
+        return hidden + self.positions[positions].to(hidden.dtype), None if lengths is None else (lengths + 1) // 2
 
     def run_layer(self, index: int, hidden: Tensor, mask: Tensor | None) -> Tensor:
         return self.layers[index](hidden, mask)

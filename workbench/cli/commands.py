@@ -25,11 +25,7 @@ STREAM_BYTES = 3200  # a tenth of a second
 
 
 def _overrides(options: Namespace) -> dict[str, Any]:
-    named = {
-        key: value
-        for name, key in OPTION_SETTINGS.items()
-        if (value := getattr(options, name, None)) is not None
-    }
+    named = {key: value for name, key in OPTION_SETTINGS.items() if (value := getattr(options, name, None)) is not None}
     if source := getattr(options, "source", None):
         from workbench.language import source_setting
 
@@ -106,9 +102,7 @@ def adapt(options: Namespace) -> None:
 def curve(options: Namespace) -> None:
     _show_runs(
         options,
-        *workbench.learning_curve(
-            options.language, options.hours, options.out, overrides=_overrides(options)
-        ),
+        *workbench.learning_curve(options.language, options.hours, options.out, overrides=_overrides(options)),
     )
 
 
@@ -131,9 +125,7 @@ def transcribe(options: Namespace) -> None:
         recognizer, options.audio, options.format, options.out, rttm=options.rttm, **choices
     )
     if failures:
-        raise WorkbenchError(
-            failures[0] if len(failures) == 1 else f"{len(failures)} files could not be transcribed."
-        )
+        raise WorkbenchError(failures[0] if len(failures) == 1 else f"{len(failures)} files could not be transcribed.")
 
 
 def align(options: Namespace) -> None:
@@ -158,11 +150,7 @@ def align(options: Namespace) -> None:
 
 
 def search(options: Namespace) -> None:
-    keywords = [
-        keyword
-        for line in read_text(Path(options.keywords)).splitlines()
-        if (keyword := line.strip(' \t,;"'))
-    ]
+    keywords = [keyword for line in read_text(Path(options.keywords)).splitlines() if (keyword := line.strip(' \t,;"'))]
     if not keywords:
         raise WorkbenchError(f"{options.keywords} has no keywords.")
     failures: list[str] = []
@@ -170,9 +158,7 @@ def search(options: Namespace) -> None:
         options.audio, keywords, options.threshold, failures
     )
     rows = [list(asdict(hit).values()) for hit in hits]
-    table = Table(
-        f"{len(hits)} hits", ["keyword", "path", "start", "end", "score", "context"], rows, limit=len(rows)
-    )
+    table = Table(f"{len(hits)} hits", ["keyword", "path", "start", "end", "score", "context"], rows, limit=len(rows))
     _show(options, table.as_text(), list(map(asdict, hits)))
     if failures:
         raise WorkbenchError("\n".join(failures))
@@ -196,9 +182,7 @@ def stream(options: Namespace) -> None:
                 continue
             status = "\r\x1b[K" if sys.stderr.isatty() else ""
             print(status, end="", file=sys.stderr, flush=True)
-            for line in filter(
-                None, [update.final, *(f"[{hit.keyword} at {hit.start:.1f} s]" for hit in update.hits)]
-            ):
+            for line in filter(None, [update.final, *(f"[{hit.keyword} at {hit.start:.1f} s]" for hit in update.hits)]):
                 print(line, flush=True)
             print(partial if status else "", end="", file=sys.stderr, flush=True)
 

@@ -33,9 +33,7 @@ def build_parser() -> argparse.ArgumentParser:
             own.add_argument(flag, **SHARED[flag])
         if out:
             own.add_argument("--out", metavar="PATH", help=out, required=name == "export")
-        own.add_argument(
-            "--set", action="append", default=[], metavar="SECTION.KEY=VALUE", help="override a setting"
-        )
+        own.add_argument("--set", action="append", default=[], metavar="SECTION.KEY=VALUE", help="override a setting")
         return own.add_argument
 
     training = "--train-split --minutes --units --source --device --json"
@@ -43,17 +41,13 @@ def build_parser() -> argparse.ArgumentParser:
 
     option = command("add", "write a language folder for a corpus")
     option("folder", metavar="FOLDER")
-    option(
-        "--corpus", required=True, metavar="PATH", help="a folder, a file, or hf:NAME on the Hugging Face hub"
-    )
+    option("--corpus", required=True, metavar="PATH", help="a folder, a file, or hf:NAME on the Hugging Face hub")
     option("--iso", metavar="CODE", help="the ISO 639-3 code, which suggests a G2P back end")
 
     option = command("check", "inspect the corpus and the settings", "language --json")
     option("--run", metavar="RUN", help="also rank the transcripts that this run thinks are wrong")
 
-    option = command(
-        "lexicon", "write the pronunciation lexicon", "language --json", "default: standard output"
-    )
+    option = command("lexicon", "write the pronunciation lexicon", "language --json", "default: standard output")
     option("--reference", metavar="FILE", help="score each G2P back end against this lexicon")
 
     option = command("train", "fine-tune a recogniser, or resume doing so", training, "default: runs/LANG")
@@ -61,19 +55,13 @@ def build_parser() -> argparse.ArgumentParser:
     option("--dry-run", action="store_true", help="print the plan, with its time, memory and disk")
 
     shared = "run --minutes --language --device --json"
-    option = command(
-        "self-train", "improve a run on untranscribed audio", shared, "default: RUN-self-trained"
-    )
+    option = command("self-train", "improve a run on untranscribed audio", shared, "default: RUN-self-trained")
     option("--audio", nargs="+", action="extend", default=[], metavar="PATH", help="files or folders")
 
-    option = command(
-        "adapt", "add words and a domain from text alone", "run --language --json", "default: RUN-adapted"
-    )
+    option = command("adapt", "add words and a domain from text alone", "run --language --json", "default: RUN-adapted")
     option("--text", nargs="+", action="extend", required=True, metavar="FILE")
 
-    option = command(
-        "curve", "train on growing amounts of data", f"language {training}", "default: runs/LANG-curve"
-    )
+    option = command("curve", "train on growing amounts of data", f"language {training}", "default: runs/LANG-curve")
     option(
         "--hours",
         nargs="+",
@@ -85,12 +73,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     command("evaluate", "score a run", "run --split --language --device --json")
 
-    option = command(
-        "transcribe", "transcribe files or folders", "run --format --device", "a file or a folder"
-    )
-    option(
-        "audio", nargs="+", metavar="AUDIO", help="audio, video, folders, or an ELAN file with empty segments"
-    )
+    option = command("transcribe", "transcribe files or folders", "run --format --device", "a file or a folder")
+    option("audio", nargs="+", metavar="AUDIO", help="audio, video, folders, or an ELAN file with empty segments")
     option("--greedy", action="store_true", help="without the language models")
     option("--nbest", type=int, default=0, metavar="N", help="add alternatives to jsonl")
     option("--ipa", action="store_true", help="write phones (phone models only)")
@@ -109,12 +93,8 @@ def build_parser() -> argparse.ArgumentParser:
     option("--keywords", required=True, metavar="FILE", help="a word or phrase a line")
     option("--threshold", type=float, default=0.5, help="the lowest score to report (default: 0.5)")
 
-    option = command(
-        "stream", "transcribe raw 16 kHz mono 16-bit audio from standard input", "run --device --json"
-    )
-    option(
-        "--lookahead", type=float, default=1.0, metavar="SECONDS", help="until a word is final (default: 1)"
-    )
+    option = command("stream", "transcribe raw 16 kHz mono 16-bit audio from standard input", "run --device --json")
+    option("--lookahead", type=float, default=1.0, metavar="SECONDS", help="until a word is final (default: 1)")
     option("--keyword", action="append", default=[], help="report this wake word when it is heard")
     option("--threshold", type=float, default=0.6, help="the lowest score of a wake word (default: 0.6)")
 

@@ -40,9 +40,7 @@ def open_folder(language: Language, corpus: CorpusSettings) -> CorpusFolder:
         return CorpusFolder(language.folder, corpus)
     path = language.path(corpus.path)
     if not path.exists():
-        raise WorkbenchError(
-            f"The corpus {path} does not exist. Correct `path` under [[corpus]] in language.toml."
-        )
+        raise WorkbenchError(f"The corpus {path} does not exist. Correct `path` under [[corpus]] in language.toml.")
     return CorpusFolder(path, corpus)
 
 
@@ -74,9 +72,7 @@ def read_catalogue(language: Language) -> Catalogue:
     return Catalogue(dict(splits), problems)
 
 
-def _by_split(
-    utterances: Iterable[Utterance], prefix: str, problems: list[Problem]
-) -> dict[str, list[Utterance]]:
+def _by_split(utterances: Iterable[Utterance], prefix: str, problems: list[Problem]) -> dict[str, list[Utterance]]:
     splits: dict[str, dict[str, Utterance]] = defaultdict(dict)
     for utterance in utterances:
         if prefix:
@@ -86,9 +82,7 @@ def _by_split(
             if (first.place, first.text) == (utterance.place, utterance.text):
                 problems.append(Problem("duplicate", utterance.id, "It is listed twice, and used once."))
                 continue
-            problems.append(
-                Problem("duplicate", utterance.id, f"{first.text!r} and {utterance.text!r} share it.")
-            )
+            problems.append(Problem("duplicate", utterance.id, f"{first.text!r} and {utterance.text!r} share it."))
             while utterance.id in members:
                 utterance.id += "+"
         members[utterance.id] = utterance
@@ -98,15 +92,9 @@ def _by_split(
 def _hold_out(splits: dict[str, list[Utterance]], folder: CorpusFolder, language: Language) -> None:
     """Makes sure that `train`, `dev` and `test` exist, from the corpus's own splits where it has them."""
     for name in ("dev", "test"):
-        if name not in splits and (
-            parts := [part for part in splits if part.startswith(name) and is_held_out(part)]
-        ):
+        if name not in splits and (parts := [part for part in splits if part.startswith(name) and is_held_out(part)]):
             splits[name] = [utterance for part in parts for utterance in splits[part]]
-    sources = (
-        ["train", ""]
-        if "train" in splits
-        else [n for n in splits if not is_held_out(n) and n not in UNCHECKED]
-    )
+    sources = ["train", ""] if "train" in splits else [n for n in splits if not is_held_out(n) and n not in UNCHECKED]
     pool: dict[str, Utterance] = {}
     for utterance in (utterance for name in sources for utterance in splits.get(name, [])):
         first = pool.setdefault(utterance.id, utterance)
@@ -124,9 +112,7 @@ def _hold_out(splits: dict[str, list[Utterance]], folder: CorpusFolder, language
         return utterance.id if whole or not inside else f"{folder.settings.name}/{stem}".removeprefix("/")
 
     assigned = (
-        assign_splits(list(pool.values()), recording_of, missing, language.folder / SPLITS_FILE)
-        if missing
-        else {}
+        assign_splits(list(pool.values()), recording_of, missing, language.folder / SPLITS_FILE) if missing else {}
     )
     for utterance in pool.values():
         splits.setdefault(assigned.get(utterance.id, "train"), []).append(utterance)

@@ -9,7 +9,39 @@ import regex
 RARE_COUNT = 5
 RARE_SHARE = 1e-4
 # Letters that keyboards and fonts swap for one another.
-LOOK_ALIKES = ["aаɑα", "eе", "oоο", "pрρ", "cс", "xхχ", "yу", "iіıι", "sѕ", "jј", "gɡ", "kкκ", "vν", "əǝә", "ɛεєԑ", "ɔͻ", "ɣγ", "ŋƞη", "ɓб", "ƙҡ", "şș", "ţț", "đð", "ɨᵻ", "өɵѳ", "يیى", "كک", "ةۀ", "ː꞉ː", "ʔɂ", "ˈꞌ"]
+LOOK_ALIKES = [
+    "aаɑα",
+    "eе",
+    "oоο",
+    "pрρ",
+    "cс",
+    "xхχ",
+    "yу",
+    "iіıι",
+    "sѕ",
+    "jј",
+    "gɡ",
+    "kкκ",
+    "vν",
+    "əǝә",
+    "ɛεєԑ",
+    "ɔͻ",
+    "ɣγ",
+    "ŋƞη",
+    "ɓб",
+    "ƙҡ",
+    "şș",
+    "ţț",
+    "đð",
+    "ɨᵻ",
+    "өɵѳ",
+    "يیى",
+    "كک",
+    "ةۀ",
+    "ː꞉ː",
+    "ʔɂ",
+    "ˈꞌ",
+]
 NEUTRAL = regex.compile(r"[\p{Common}\p{Inherited}\p{Co}]")
 SAME_WRITING = {"HIRAGANA": "CJK", "KATAKANA": "CJK", "IDEOGRAPHIC": "CJK", "BOPOMOFO": "CJK"}
 
@@ -46,9 +78,7 @@ def suspect_characters(counts: Counter[str]) -> dict[str, tuple[str, str]]:
     suspects = {}
     for character, count in counts.items():
         label = f"{character} ({describe(character)}, {count} times)"
-        twins = [
-            twin for group in LOOK_ALIKES if character in group for twin in group if counts[twin] > count
-        ]
+        twins = [twin for group in LOOK_ALIKES if character in group for twin in group if counts[twin] > count]
         if character.isdigit():
             suspects[character] = ("digits", "")
         elif twins:

@@ -55,9 +55,7 @@ class CheckReport(Displayable):
         for problem in self.problems:
             by_kind[problem.kind].append([problem.id, problem.detail])
         for kind in filter(by_kind.get, ADVICE):
-            yield Table(
-                f"{kind}: {len(by_kind[kind]):,}. {ADVICE[kind]}", [], by_kind[kind], limit=SHOWN_A_KIND
-            )
+            yield Table(f"{kind}: {len(by_kind[kind]):,}. {ADVICE[kind]}", [], by_kind[kind], limit=SHOWN_A_KIND)
         if not self.problems:
             yield Table("No problems found.", [], [])
 
@@ -70,21 +68,15 @@ def frames_needed(labels: Sequence[Any]) -> int:
 def unusable(clips: Clips, texts: Sequence[str], max_seconds: float) -> dict[int, Problem]:
     """The clips that no model can train on, by index. `texts` are normalised."""
     problems = dict(clips.audio_problems())
-    for index, (utterance, text, seconds) in enumerate(
-        zip(clips.utterances, texts, clips.seconds, strict=True)
-    ):
+    for index, (utterance, text, seconds) in enumerate(zip(clips.utterances, texts, clips.seconds, strict=True)):
         if index in problems:
             continue
         if not text:
             problems[index] = Problem("empty transcript", utterance.id, utterance.text)
         elif seconds > max_seconds:
-            problems[index] = Problem(
-                "too long", utterance.id, f"{seconds:.1f} s; the limit is {max_seconds:g} s."
-            )
+            problems[index] = Problem("too long", utterance.id, f"{seconds:.1f} s; the limit is {max_seconds:g} s.")
         elif 2 * len(text) > (frames := seconds * FRAMES_A_SECOND) and frames_needed(text) > frames:
-            problems[index] = Problem(
-                "transcript too long", utterance.id, f"{len(text)} letters in {seconds:.2f} s."
-            )
+            problems[index] = Problem("transcript too long", utterance.id, f"{len(text)} letters in {seconds:.2f} s.")
     return problems
 
 
@@ -122,9 +114,7 @@ def _summary(clips: Clips) -> dict[str, float]:
 
 def _sound_problems(clips: Clips) -> Iterator[Problem]:
     for index in np.flatnonzero(clips.clipped > CLIPPED_SHARE):
-        yield Problem(
-            "clipped audio", clips.utterances[index].id, f"{clips.clipped[index]:.0%} of its samples."
-        )
+        yield Problem("clipped audio", clips.utterances[index].id, f"{clips.clipped[index]:.0%} of its samples.")
     _, firsts, groups = np.unique(clips.digests, return_index=True, return_inverse=True)
     for index in np.flatnonzero((firsts[groups] != np.arange(len(clips))) & audible(clips)):
         yield Problem(
@@ -142,9 +132,7 @@ def audible(clips: Clips) -> np.ndarray:
 def _character_problems(texts: dict[str, str], suspects: dict[str, tuple[str, str]]) -> Iterator[Problem]:
     for name, text in texts.items():
         if not suspects.keys().isdisjoint(text):
-            for kind, detail in dict.fromkeys(
-                suspects[character] for character in text if character in suspects
-            ):
+            for kind, detail in dict.fromkeys(suspects[character] for character in text if character in suspects):
                 yield Problem(kind, name, detail or text)
 
 

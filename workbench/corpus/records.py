@@ -68,11 +68,7 @@ def to_utterance(
     cells = {role: record.get(name) for role, name in columns.items()}
     text = {role: "" if cell is None else str(cell).strip() for role, cell in cells.items()}
     start, end = seconds(cells.get("start"), where) or 0.0, seconds(cells.get("end"), where)
-    if (
-        end is None
-        and cells.get("start") not in (None, "")
-        and (length := seconds(record.get("duration"), where))
-    ):
+    if end is None and cells.get("start") not in (None, "") and (length := seconds(record.get("duration"), where)):
         end = start + length
     if not text["audio"]:
         return Utterance(os.path.basename(where), "", text["text"], split=split, problem="missing audio")

@@ -45,9 +45,7 @@ def write_shard(path: Path, recordings: Sequence[Recording], budget_bytes: float
         for audio, segments in recordings:
             for row in _rows(audio, segments):
                 budget_bytes -= len(row.get("pcm") or b"")
-                batch.append(
-                    row | {"index": count + row["index"]} | ({"pcm": None} if budget_bytes < 0 else {})
-                )
+                batch.append(row | {"index": count + row["index"]} | ({"pcm": None} if budget_bytes < 0 else {}))
                 if len(batch) == ROWS_A_BATCH:
                     writer.write_batch(pa.RecordBatch.from_pylist(batch, SCHEMA))
                     batch = []

@@ -74,9 +74,7 @@ def _load(file: Path) -> dict[str, Assignment]:
             times = [float(time.replace(",", ".")) if time else None for time in (start, end)]
             split = SPLITS[SPLITS.index(split.lower())]
         except ValueError:
-            raise WorkbenchError(
-                f"{file}, line {number}: expected train, dev or test, and times in seconds."
-            ) from None
+            raise WorkbenchError(f"{file}, line {number}: expected train, dev or test, and times in seconds.") from None
         saved[name] = Assignment(split, speaker, recording, times[0] or 0.0, times[1])
     return saved
 
@@ -101,8 +99,7 @@ def _inherit(
         overlapped = {
             row.split
             for row in held_out.get(recording, [])
-            if (row.end is None or utterance.start < row.end)
-            and (utterance.end is None or row.start < utterance.end)
+            if (row.end is None or utterance.start < row.end) and (utterance.end is None or row.start < utterance.end)
         }
         group = of_speaker[utterance.speaker] if by_speaker and utterance.speaker else of_recording[recording]
         if overlapped or len(group) == 1:

@@ -49,9 +49,7 @@ class Clips:
 
     def select(self, indices: Sequence[int] | np.ndarray) -> "Clips":
         indices = np.asarray(indices, np.int64)
-        arrays = {
-            name: getattr(self, name)[indices] for name in ("samples", "peaks", "clipped", "digests", "rows")
-        }
+        arrays = {name: getattr(self, name)[indices] for name in ("samples", "peaks", "clipped", "digests", "rows")}
         return replace(self, utterances=[self.utterances[index] for index in indices], **arrays)
 
     def waveform(self, index: int) -> np.ndarray:
@@ -102,9 +100,7 @@ def prepare(utterances: Sequence[Utterance], disk_gb: float, description: str = 
     for group, table in zip(groups, tables, strict=True):
         rows[np.concatenate(group)[table["index"].to_numpy()]] = offset + np.arange(len(table))
         offset += len(table)
-    whole = (
-        datasets.table.concat_tables(tables) if tables else datasets.table.InMemoryTable(SCHEMA.empty_table())
-    )
+    whole = datasets.table.concat_tables(tables) if tables else datasets.table.InMemoryTable(SCHEMA.empty_table())
     measures = [whole[name].to_numpy()[rows] for name in ("samples", "peak", "clipped", "digest")]
     dataset = datasets.Dataset(whole, fingerprint=fingerprint(paths))
     return Clips(utterances, measures[0], measures[1], measures[2], measures[3], rows, dataset)
@@ -128,10 +124,7 @@ def _group(utterances: Sequence[Utterance]) -> list[list[list[int]]]:
 
 
 def _recordings(utterances: Sequence[Utterance], group: list[list[int]]) -> list[Recording]:
-    return [
-        (utterances[indices[0]].audio, [utterances[index].place[1:] for index in indices])
-        for indices in group
-    ]
+    return [(utterances[indices[0]].audio, [utterances[index].place[1:] for index in indices]) for indices in group]
 
 
 def _decode(

@@ -9,11 +9,11 @@ import numpy as np
 from workbench.corpus.audio import FULL_SCALE, write_wav
 from workbench.files import atomic, write_table
 
-SUBJECTS = (
-    "la niña|el abuelo|mi hermana|un pescador|la maestra|el vecino|una mujer|su hijo|el médico|nuestra tía"
-)
+SUBJECTS = "la niña|el abuelo|mi hermana|un pescador|la maestra|el vecino|una mujer|su hijo|el médico|nuestra tía"
 VERBS = "lleva|compra|busca|vende|guarda|prepara|encuentra|quiere|recoge|cuenta"
-OBJECTS = "maíz|agua fresca|dos gallinas|leña seca|pan dulce|naranjas|un sombrero|queso|las semillas|chocolate|flores|arroz"
+OBJECTS = (
+    "maíz|agua fresca|dos gallinas|leña seca|pan dulce|naranjas|un sombrero|queso|las semillas|chocolate|flores|arroz"
+)
 ENDINGS = "en el mercado|junto al río|cada mañana|por la noche|para la fiesta|en la montaña|con su familia|los jueves|cerca del pueblo"
 VOICES = {
     "train": ["m1", "m3", "m7", "f1", "f2", "f4"],
@@ -30,9 +30,7 @@ class Voice:
         import espeakng_loader
 
         self._library = ctypes.CDLL(espeakng_loader.get_library_path())
-        self.rate = self._library.espeak_Initialize(
-            SYNCHRONOUS, 0, espeakng_loader.get_data_path().encode(), 0
-        )
+        self.rate = self._library.espeak_Initialize(SYNCHRONOUS, 0, espeakng_loader.get_data_path().encode(), 0)
         self._blocks: list[bytes] = []
 
         @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
@@ -69,9 +67,7 @@ def generate_corpus(folder: Path, clips: int = 300) -> None:
                     f"{split}-{number:03d}.wav",
                     next(sentences),
                 )
-                samples = speaker.say(
-                    sentence, f"es+{voice}", chance.randint(140, 190), chance.randint(35, 65)
-                )
+                samples = speaker.say(sentence, f"es+{voice}", chance.randint(140, 190), chance.randint(35, 65))
                 write_wav(
                     partial / ("untranscribed" if split == "untranscribed" else "clips") / name,
                     samples,

@@ -164,12 +164,7 @@ def _mark_overlaps(utterances: list[Utterance]) -> None:
             seconds = min(first.end or 0, second.end or 0) - second.start
             if second.start >= (first.end or 0):
                 break
-            if (
-                first.speaker != second.speaker
-                and first.channel == second.channel
-                and first.text
-                and second.text
-            ):
+            if first.speaker != second.speaker and first.channel == second.channel and first.text and second.text:
                 shared[index] += seconds
                 shared[later] += seconds
     for utterance, seconds in zip(utterances, shared, strict=True):

@@ -36,9 +36,7 @@ def _lines(model: NgramModel) -> Iterator[str]:
     names = [""]
     for order in range(1, len(bounds) - 1):
         nodes = slice(bounds[order], bounds[order + 1])
-        parents = np.repeat(
-            np.arange(len(names)), np.diff(trie.children[bounds[order - 1] : bounds[order] + 1])
-        )
+        parents = np.repeat(np.arange(len(names)), np.diff(trie.children[bounds[order - 1] : bounds[order] + 1]))
         names = [
             f"{names[p]} {tokens[t]}".lstrip()
             for p, t in zip(parents.tolist(), trie.token[nodes].tolist(), strict=True)
@@ -63,21 +61,15 @@ def read_arpa(path: Path) -> NgramModel:
             try:
                 log_prob, *backoff = map(float, [fields[0], *fields[order + 1 :]])
                 words = ["<unk>" if word == "<UNK>" else word for word in fields[1 : order + 1]]
-                tokens.extend(
-                    [index[word] if order > 1 else index.setdefault(word, len(index)) for word in words]
-                )
+                tokens.extend([index[word] if order > 1 else index.setdefault(word, len(index)) for word in words])
                 if len(words) < order or len(backoff) > 1 or math.isnan(log_prob + sum(backoff)):
                     raise ValueError
             except (ValueError, KeyError):
-                raise WorkbenchError(
-                    f"{path}, line {number}: not a {order}-gram of words listed as 1-grams."
-                ) from None
+                raise WorkbenchError(f"{path}, line {number}: not a {order}-gram of words listed as 1-grams.") from None
             weights.extend([log_prob, sum(backoff)])
     else:
         raise WorkbenchError(f"{path} is not a whole ARPA file: it needs \\1-grams: and \\end\\.")
-    return NgramModel(
-        [" " if token == SPACE else token for token in index], _assemble(orders, len(index), path)
-    )
+    return NgramModel([" " if token == SPACE else token for token in index], _assemble(orders, len(index), path))
 
 
 def _assemble(orders: list[tuple[array, array]], size: int, path: Path) -> Trie:

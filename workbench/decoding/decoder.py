@@ -81,8 +81,7 @@ class Decoder:
         frames = np.ascontiguousarray(emissions[self.units.kind], np.float32)
         if greedy or self.tuning.weights is None:
             labels = [
-                [self.units.index[symbol] for symbol in word]
-                for word in self.units.decode(greedy_path(frames)[0])
+                [self.units.index[symbol] for symbol in word] for word in self.units.decode(greedy_path(frames)[0])
             ]
             return [Hypothesis(labels, [self._commonest.get(tuple(word)) for word in labels])]
         graph, entries = self._graph
@@ -112,15 +111,11 @@ class Decoder:
         words = self.weigh(frames, hypothesis.labels, hypothesis.words, spans)
         if self.units is not self.speller and None in hypothesis.words:
             letters, times = greedy_path(emissions[self.speller.kind])
-            cuts = [
-                (one.spans[-1, 1] + two.spans[0, 0]) / 2 for one, two in zip(words, words[1:], strict=False)
-            ]
+            cuts = [(one.spans[-1, 1] + two.spans[0, 0]) / 2 for one, two in zip(words, words[1:], strict=False)]
             owners = np.searchsorted(cuts, times)
             for index, known in enumerate(hypothesis.words):
                 if known is None:
-                    spelling = self.spell(
-                        self.speller, letters[(owners == index) & (letters != BOUNDARY)].tolist()
-                    )
+                    spelling = self.spell(self.speller, letters[(owners == index) & (letters != BOUNDARY)].tolist())
                     words[index] = replace(words[index], text=spelling)
         return [word for word in words if word.text]
 
@@ -134,10 +129,7 @@ class Decoder:
             position += len(word) + self.units.has_boundaries
             text = known or self.spell(self.units, word)
             peaks = np.exp(
-                [
-                    frames[start:end, label].max(initial=-99)
-                    for label, (start, end) in zip(word, own, strict=True)
-                ]
+                [frames[start:end, label].max(initial=-99) for label, (start, end) in zip(word, own, strict=True)]
             )
             doubt = -np.log(-frames[own[0, 0] : own[-1, 1]].max(1).sum(dtype=float) + 0.02)
             evidence = np.array([1, peaks.min(), doubt, text in self.models.words.index, np.log(len(word))])
@@ -167,9 +159,7 @@ class Decoder:
         vocabulary, log_probs = self.models.words.vocabulary, self.models.words.trie.log_prob
         return {
             tuple(self.units.index.get(phone, 0) for phone in phones): vocabulary[number]
-            for number in sorted(
-                range(len(SPECIAL), len(vocabulary)), key=lambda number: log_probs[number + 1]
-            )
+            for number in sorted(range(len(SPECIAL), len(vocabulary)), key=lambda number: log_probs[number + 1])
             for phones in self.units.spellings(vocabulary[number])
         }
 

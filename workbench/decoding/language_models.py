@@ -86,8 +86,6 @@ def build_language_models(
         words = NgramModel.from_sentences(sentences if units.has_boundaries else [[]], settings.word_order)
     known = alphabet(units)
     spellable = set(known)
-    sample = [
-        text for part in (transcripts, extra) for text in part[:: 1 + sum(map(len, part)) // CHARACTER_SAMPLE]
-    ]
+    sample = [text for part in (transcripts, extra) for text in part[:: 1 + sum(map(len, part)) // CHARACTER_SAMPLE]]
     spelt = ([letter for letter in _letters(units, text) if letter in spellable] for text in sample)
     return LanguageModels(words, NgramModel.from_sentences(spelt, settings.character_order, known))

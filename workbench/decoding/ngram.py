@@ -75,17 +75,11 @@ class NgramModel:
         return {token: number for number, token in enumerate(self.vocabulary)}
 
     @classmethod
-    def from_sentences(
-        cls, sentences: Iterable[Sequence[str]], order: int, known: Iterable[str] = ()
-    ) -> "NgramModel":
+    def from_sentences(cls, sentences: Iterable[Sequence[str]], order: int, known: Iterable[str] = ()) -> "NgramModel":
         """`known` tokens come first in the vocabulary, in their order, whether or not they occur."""
         index = {token: number for number, token in enumerate(dict.fromkeys([*SPECIAL, *known]))}
         tokens = np.fromiter(
-            (
-                index.setdefault(token, len(index))
-                for sentence in sentences
-                for token in ("<s>", *sentence, "</s>")
-            ),
+            (index.setdefault(token, len(index)) for sentence in sentences for token in ("<s>", *sentence, "</s>")),
             np.int32,
         )
         return cls(list(index), _estimate(tokens, len(index), order))
@@ -140,9 +134,7 @@ def _count(tokens: np.ndarray, size: int, order: int) -> list[_Level]:
         unique, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
         suffix = np.empty(len(unique), np.int32)
         suffix[inverse] = grams[longer + 1]
-        levels.append(
-            _Level((unique % size).astype(np.int32), (unique // size).astype(np.int32), suffix, counts)
-        )
+        levels.append(_Level((unique % size).astype(np.int32), (unique // size).astype(np.int32), suffix, counts))
         ends, grams = ends[longer] + 1, inverse.astype(np.int32)
     return levels
 
@@ -153,8 +145,7 @@ def _discounts(counts: np.ndarray) -> np.ndarray:
     if frequency.all():
         ranks = np.arange(1, 4)
         discounts = (
-            ranks
-            - (ranks + 1) * frequency[0] / (frequency[0] + 2 * frequency[1]) * frequency[1:] / frequency[:3]
+            ranks - (ranks + 1) * frequency[0] / (frequency[0] + 2 * frequency[1]) * frequency[1:] / frequency[:3]
         )
         if (discounts > 0).all():
             return np.array([0, *discounts])
@@ -175,9 +166,7 @@ def _estimate(tokens: np.ndarray, size: int, order: int) -> Trie:
         taken = _discounts(counts)[counts.clip(max=3)]
         totals = np.bincount(level.parent, counts, len(lower))
         left_over = np.where(totals > 0, np.bincount(level.parent, taken, len(lower)) / totals.clip(1), 1)
-        lower = (counts - taken) / totals.clip(1)[level.parent] + left_over[level.parent] * lower[
-            level.suffix
-        ]
+        lower = (counts - taken) / totals.clip(1)[level.parent] + left_over[level.parent] * lower[level.suffix]
         log_probs.append(np.log(lower).astype(np.float32))
         backoffs.append(np.log(left_over).astype(np.float32))
     log_probs[1][START] = IMPOSSIBLE

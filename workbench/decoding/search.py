@@ -75,9 +75,7 @@ def _first_not_below(graph: Graph, low: int, high: int, depth: int, letter: int)
 
 @numba.njit(cache=True, nogil=True)
 def _mixture(spelling: float, word: float, weights: Weights) -> float:
-    return weights.language * _add(
-        math.log(1 - weights.word_share) + spelling, math.log(weights.word_share) + word
-    )
+    return weights.language * _add(math.log(1 - weights.word_share) + spelling, math.log(weights.word_share) + word)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -95,9 +93,7 @@ def _spell(node: np.void, graph: Graph, letters: Trie, weights: Weights, is_open
         node["score"] = node["closed"] + _mixture(node["spelling"], math.log(mass + 1e-300), weights)
     else:
         node["score"] = (
-            node["closed"]
-            + _mixture(node["spelling"], NEVER, weights)
-            + (weights.unseen if is_open else NEVER)
+            node["closed"] + _mixture(node["spelling"], NEVER, weights) + (weights.unseen if is_open else NEVER)
         )
 
 
@@ -106,13 +102,9 @@ def _close(node: np.void, graph: Graph, letters: Trie, words: Trie, weights: Wei
     """Ends the open word, as the node's entry or as a new word."""
     entry = node["entry"]
     space, node["letter_state"] = advance(letters, node["letter_state"], SPACE)
-    word, node["word_state"] = advance(
-        words, node["word_state"], graph.entry_words[entry] if entry >= 0 else UNKNOWN
-    )
+    word, node["word_state"] = advance(words, node["word_state"], graph.entry_words[entry] if entry >= 0 else UNKNOWN)
     bonus = graph.entry_boosts[entry] if entry >= 0 else weights.unseen if is_open else NEVER
-    node["closed"] += (
-        _mixture(node["spelling"] + space, word if entry >= 0 else NEVER, weights) + weights.word + bonus
-    )
+    node["closed"] += _mixture(node["spelling"] + space, word if entry >= 0 else NEVER, weights) + weights.word + bonus
     node["score"], node["spelling"] = node["closed"], 0.0
     node["low"], node["high"], node["depth"] = 0, len(graph.entry_words), 0
 
@@ -156,9 +148,7 @@ def beam_search(
             for unit in tried[:options]:
                 old = nodes[parent]
                 acoustic = (blank[slot] if unit == old["unit"] else both) + frame[unit]
-                if (unit == BOUNDARY and not old["depth"]) or acoustic + old[
-                    "score"
-                ] < best - limits.score_margin - 2:
+                if (unit == BOUNDARY and not old["depth"]) or acoustic + old["score"] < best - limits.score_margin - 2:
                     continue
                 first, stop = -1, 0
                 if unit == BOUNDARY:

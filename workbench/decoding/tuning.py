@@ -23,15 +23,11 @@ def _errors(score: Score) -> float:
     return score.wer + 2 * score.cer
 
 
-def score_both(
-    decoder: Decoder, emissions: Sequence[Emissions], references: Sequence[str]
-) -> dict[str, Score]:
+def score_both(decoder: Decoder, emissions: Sequence[Emissions], references: Sequence[str]) -> dict[str, Score]:
     return {name: _score(decoder, emissions, references, name == "greedy") for name in ("greedy", "decoded")}
 
 
-def _score(
-    decoder: Decoder, emissions: Sequence[Emissions], references: Sequence[str], greedy: bool = False
-) -> Score:
+def _score(decoder: Decoder, emissions: Sequence[Emissions], references: Sequence[str], greedy: bool = False) -> Score:
     texts = in_parallel(lambda clip: decoder.transcribe(clip, greedy), emissions)
     return score_texts(references, texts, decoder.units.normalise.rules.spaces)
 
@@ -76,8 +72,6 @@ def _calibrate(decoder: Decoder, emissions: Sequence[Emissions], references: Seq
     for _ in range(12):
         predicted = 1 / (1 + np.exp(-features @ weights))
         gradient = features.T @ (predicted - right) + PRIOR_STRENGTH * (weights - prior)
-        curvature = (features.T * predicted * (1 - predicted)) @ features + PRIOR_STRENGTH * np.eye(
-            len(prior)
-        )
+        curvature = (features.T * predicted * (1 - predicted)) @ features + PRIOR_STRENGTH * np.eye(len(prior))
         weights -= np.linalg.solve(curvature, gradient)
     return weights.round(4).tolist()

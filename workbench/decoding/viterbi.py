@@ -33,12 +33,7 @@ def viterbi(emissions: np.ndarray, labels: np.ndarray, filler_cost: float) -> np
                 if label > 0 and labels[label] != labels[label - 1] and scores[state - 2] > best:
                     best, moves[time, state] = scores[state - 2], 2
                 heard = frame[labels[label]]
-            elif (
-                label == 0
-                or label == len(labels)
-                or labels[label] == BOUNDARY
-                or labels[label - 1] == BOUNDARY
-            ):
+            elif label == 0 or label == len(labels) or labels[label] == BOUNDARY or labels[label - 1] == BOUNDARY:
                 heard = between_words
             else:
                 heard = frame[BLANK]
@@ -53,9 +48,7 @@ def viterbi(emissions: np.ndarray, labels: np.ndarray, filler_cost: float) -> np
     return spans
 
 
-def align_labels(
-    emissions: np.ndarray, labels: Sequence[int] | np.ndarray, filler_cost: float = np.inf
-) -> np.ndarray:
+def align_labels(emissions: np.ndarray, labels: Sequence[int] | np.ndarray, filler_cost: float = np.inf) -> np.ndarray:
     """As `viterbi`, but labels that cannot fit are spread evenly, with spans of no frames."""
     labels = np.asarray(labels, np.int64)
     if len(emissions) * 2 * len(labels) <= MAX_CELLS:

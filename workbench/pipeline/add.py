@@ -30,17 +30,13 @@ Write here where the recordings come from, their licence, and who is to be credi
 """
 
 
-def add(
-    folder: StrPath, corpus: StrPath, iso: str | None = None, overrides: Overrides | None = None
-) -> Language:
+def add(folder: StrPath, corpus: StrPath, iso: str | None = None, overrides: Overrides | None = None) -> Language:
     """Makes a language folder, or adds a corpus to one. What a user has written in it stays."""
     folder, file = Path(folder).resolve(), Path(folder).resolve() / SETTINGS_FILE
     overrides = {key: value for key, value in (overrides or {}).items() if value is not None}
     is_new = not file.exists()
     document: Any = (
-        tomlkit.document()
-        if is_new
-        else tomlkit.parse(read_text(Language.open(folder).folder / SETTINGS_FILE))
+        tomlkit.document() if is_new else tomlkit.parse(read_text(Language.open(folder).folder / SETTINGS_FILE))
     )
     if is_new:
         document.add(tomlkit.comment("docs/settings.md describes every setting. Paths start at this folder."))
@@ -52,40 +48,28 @@ def add(
         *sections, last = key.split(".")
         target = entry if sections[:1] == ["corpus"] else document
         for section in sections[target is entry :]:
-            target = target.setdefault(
-                section, tomlkit.inline_table() if target is not document else tomlkit.table()
-            )
+            target = target.setdefault(section, tomlkit.inline_table() if target is not document else tomlkit.table())
         target[last] = value
 
     def language() -> Language:
         return Language(folder, resolve(document.unwrap(), None, "Settings"))
 
-    source = open_folder(
-        language(), next(own for own in language().settings.corpus if own.path == entry["path"])
-    )
+    source = open_folder(language(), next(own for own in language().settings.corpus if own.path == entry["path"]))
     sample = [utterance.text for utterance in itertools.islice(read_utterances(source), SAMPLE_CLIPS)]
     if is_new:
         _suggest_rules(document, "\n".join(sample))
     catalogue = read_catalogue(language())
-    utterances = list(
-        {utterance.id: utterance for split in catalogue.splits.values() for utterance in split}.values()
-    )
+    utterances = list({utterance.id: utterance for split in catalogue.splits.values() for utterance in split}.values())
     missing = sorted({one.audio or one.id for one in utterances if not os.path.isfile(one.audio)})
     if not any(os.path.isfile(utterance.audio) for utterance in utterances):
         if is_new:
             (folder / "splits.tsv").unlink(missing_ok=True)
         cause = next((one.problem for one in utterances if one.problem == "piped audio"), "missing audio")
-        raise WorkbenchError(
-            f"None of the audio of {corpus} can be read ({cause}): {some(missing)}. {ADVICE[cause]}"
-        )
+        raise WorkbenchError(f"None of the audio of {corpus} can be read ({cause}): {some(missing)}. {ADVICE[cause]}")
     write_text(file, tomlkit.dumps(document))
     if not (folder / "README.md").exists():
         write_text(folder / "README.md", README.format(name=document["name"], corpus=entry["path"]))
-    kind = (
-        "huggingface"
-        if entry["path"].startswith(HUB_PREFIX)
-        else source.settings.format or detect_format(source)
-    )
+    kind = "huggingface" if entry["path"].startswith(HUB_PREFIX) else source.settings.format or detect_format(source)
     notice(
         f"Wrote {file}: {kind} corpus; "
         + ", ".join(f"{len(own)} {name}" for name, own in catalogue.splits.items())

@@ -17,9 +17,7 @@ SUSPECTS = 50
 SUSPECT_COST = 0.25  # a letter: nats by which the transcript's best path falls short of the model's own
 
 
-def check(
-    language: LanguageLike, *, run: RunLike | None = None, overrides: Overrides | None = None
-) -> CheckReport:
+def check(language: LanguageLike, *, run: RunLike | None = None, overrides: Overrides | None = None) -> CheckReport:
     """With a `run`, the transcripts that it disagrees with most are among the problems, worst first."""
     opened = Language.open(language, overrides)
     # A faulty lexicon or rule file should stop this command, not the training.
@@ -48,7 +46,5 @@ def _suspects(language: Language, run: RunLike) -> list[Problem]:
             cost = shortfall(emissions, labels, align_labels(emissions, labels)) / (len(text) + 10)
             if cost > SUSPECT_COST:
                 heard = recognizer.separator.join(map(recognizer.decoder.transcribe, pieces))
-                found.append(
-                    (cost, Problem("suspect transcript", utterance.id, f"written: {text} | heard: {heard}"))
-                )
+                found.append((cost, Problem("suspect transcript", utterance.id, f"written: {text} | heard: {heard}")))
     return [problem for _, problem in sorted(found, key=lambda pair: -pair[0])[:SUSPECTS]]

@@ -28,9 +28,7 @@ def learning_curve(
     available = prepare(catalogue_of(opened).split(settings.split), settings.disk_gb).hours
     folder = Path(out or RUNS_FOLDER / f"{opened.folder.name}-curve")
     runs = []
-    for amount in sorted(
-        {min(amount, available) for amount in hours or [share * available for share in SHARES]}
-    ):
+    for amount in sorted({min(amount, available) for amount in hours or [share * available for share in SHARES]}):
         subset = {"train.hours": amount} if amount < available else {}
         runs.append(run := train(opened, folder / f"{amount:.3g}h", overrides=subset))
         if not run.evaluation():

@@ -35,9 +35,7 @@ class TrainingData:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(
-            [*self.clips.digests.tolist(), *self.texts, *self.dev.digests.tolist(), *self.dev_texts]
-        )
+        return fingerprint([*self.clips.digests.tolist(), *self.texts, *self.dev.digests.tolist(), *self.dev_texts])
 
 
 def catalogue_of(language: Language) -> Catalogue:
@@ -71,9 +69,7 @@ def load_training_data(
 ) -> TrainingData:
     settings = language.settings.train
     clips = prepare(utterances, settings.disk_gb, settings.split)
-    held_out = [
-        prepare(split, settings.disk_gb, "dev and test") for split in held_out_utterances(language, catalogue)
-    ]
+    held_out = [prepare(split, settings.disk_gb, "dev and test") for split in held_out_utterances(language, catalogue)]
     texts = [language.normalise(utterance.text) for utterance in utterances]
     problems = unusable(clips, texts, max_seconds)
     for index in np.flatnonzero(np.any([shared_audio(clips, split) for split in held_out], 0)).tolist():
@@ -112,9 +108,7 @@ def first_hours(clips: Clips, indices: np.ndarray, hours: float, seed: int) -> n
 
 
 def _count(problems: Iterable[Problem]) -> str:
-    return ", ".join(
-        f"{count} {kind}" for kind, count in Counter(problem.kind for problem in problems).most_common()
-    )
+    return ", ".join(f"{count} {kind}" for kind, count in Counter(problem.kind for problem in problems).most_common())
 
 
 def announce_left_out(problems: Sequence[Problem], listing: Path) -> None:

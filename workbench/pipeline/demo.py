@@ -64,9 +64,7 @@ def demo(out: StrPath = "demo", *, minutes: float | None = None, overrides: Over
     notice(SYNTHETIC)
     run = train(demo_language(out), Path(out, "run"), minutes=minutes or 2, overrides=overrides)
     evaluation = evaluate(run)
-    clips = [
-        load_audio(Path(out, "corpus", "clips", result.recording)) for result in evaluation.results[:SHOWN]
-    ]
+    clips = [load_audio(Path(out, "corpus", "clips", result.recording)) for result in evaluation.results[:SHOWN]]
     return Demo(run, _english_transcripts(clips), evaluation)
 
 

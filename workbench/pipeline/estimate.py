@@ -81,8 +81,7 @@ def estimate(language: LanguageLike, *, overrides: Overrides | None = None) -> E
     ):
         examples, began = load_examples(sources, batch), time.perf_counter()
         outputs = [
-            output.cpu()
-            for output in network.frozen_output([clips.waveform(draw.clip) for draw in batch.draws])
+            output.cpu() for output in network.frozen_output([clips.waveform(draw.clip) for draw in batch.draws])
         ]
         middle = time.perf_counter()
         gradients([replace(one, fetched=outputs[one.position]) for one in examples], 0, 100)
@@ -93,13 +92,9 @@ def estimate(language: LanguageLike, *, overrides: Overrides | None = None) -> E
                 trained_seconds + time.perf_counter() - middle,
             )
             audio_seconds += batch.seconds
-    frozen_cost, trained_cost = (
-        60 * hours * seconds / audio_seconds for seconds in (frozen_seconds, trained_seconds)
-    )
+    frozen_cost, trained_cost = (60 * hours * seconds / audio_seconds for seconds in (frozen_seconds, trained_seconds))
     setup, epoch = (
-        (0, frozen_cost + trained_cost)
-        if plan.copies is None
-        else (frozen_cost * (1 + plan.copies), trained_cost)
+        (0, frozen_cost + trained_cost) if plan.copies is None else (frozen_cost * (1 + plan.copies), trained_cost)
     )
     minutes = settings.train.minutes or setup + plan.expected_epochs * epoch
     memory = torch.cuda.max_memory_allocated() if device.is_gpu else psutil.Process().memory_info().rss

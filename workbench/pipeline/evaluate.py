@@ -15,12 +15,15 @@ from workbench.decoding.greedy import greedy_path
 from workbench.errors import WorkbenchError
 from workbench.files import fingerprint, read_lines
 from workbench.language import LanguageLike
+from workbench.model import Model
 from workbench.pipeline.data import catalogue_of
 from workbench.progress import notice, progress_bar, some
 from workbench.recognition.recognizer import Recognizer
 from workbench.recognition.windows import WHOLE_SECONDS
+from workbench.reports.tracking import Tracker
 from workbench.run import RunLike
-from workbench.scoring.evaluation import Evaluation, Result, summarise
+from workbench.scoring.analysis import missed_by_class
+from workbench.scoring.evaluation import ANALYSED_UTTERANCES, Evaluation, Result, summarise
 from workbench.settings import Overrides
 from workbench.text.units import BOUNDARY
 
@@ -41,9 +44,7 @@ def evaluate(
     processes.join(on_cpu=not recognizer.network.device.is_gpu)
     run, model, corpus = recognizer.run, recognizer.model, recognizer.run.language(language)
     listed = catalogue_of(corpus).split(split)
-    scorable = [
-        utterance for utterance in listed if utterance.problem not in NOT_SCORED and utterance.text.strip()
-    ]
+    scorable = [utterance for utterance in listed if utterance.problem not in NOT_SCORED and utterance.text.strip()]
     if skipped := sorted({one.id for one in listed} - {one.id for one in scorable}):
         notice(f"Not scored, as untranscribed, overlapping or in another language: {some(skipped)}.")
     clips = prepare(scorable, run.settings.train.disk_gb, split)
@@ -51,27 +52,19 @@ def evaluate(
     if len(unread) == len(clips):
         raise WorkbenchError(f"No clip of {split} can be scored. {unread[0].detail if unread else ''}")
     if unread:
-        notice(
-            f"Audio that cannot be read counts as deletions: {some(f'{one.id} ({one.kind})' for one in unread)}."
-        )
+        notice(f"Audio that cannot be read counts as deletions: {some(f'{one.id} ({one.kind})' for one in unread)}.")
     references = [model.normalise(utterance.text) for utterance in scorable]
     if "phones" in model.units:
         model.pronouncer.cover(word for text in references for word in model.normalise.words(text))
     recognizer.decoder.transcribe(recognizer.network.blanks(2))  # loading is not part of the real-time factor
     started = time.perf_counter()
-    results = processes.share_out(
-        lambda own: list(_results(recognizer, clips, references, own)), range(len(clips))
-    )
+    results = processes.share_out(lambda own: list(_results(recognizer, clips, references, own)), range(len(clips)))
     seconds = time.perf_counter() - started
     vocabulary = (
-        model.language_models.words.index
-        if recognizer.decoder.units.has_boundaries
-        else recognizer.decoder.units.index
+        model.language_models.words.index if recognizer.decoder.units.has_boundaries else recognizer.decoder.units.index
     )
     trained_on = (
-        set(map(str.rstrip, read_lines(path)))
-        if (path := run.training / "trained-on.txt").is_file()
-        else set()
+        set(map(str.rstrip, read_lines(path))) if (path := run.training / "trained-on.txt").is_file() else set()
     )
     if seen := sum(utterance.id in trained_on for utterance in scorable):
         notice(f"{seen} of these clips were trained on, so the score flatters the model.")
@@ -86,9 +79,27 @@ def evaluate(
         "text_rules": fingerprint([run.settings.text]),
         "decode": run.settings.decode.model_dump(mode="json"),
     }
+    if "by_phone" not in summary and model.pronouncer.backends:
+        summary["by_phone"] = _missed_sounds(model, results)
     evaluation = Evaluation(summary, results)
     processes.on_first(lambda: run.add_evaluation(evaluation))
+    if run.settings.tracking.wandb == "online":
+        with Tracker(run.training, run.settings, run.record["plan"], "evaluate") as tracker:
+            tracker.summarise({summary["split"]: {key: summary.get(key) for key in ("wer", "cer", "ser", "per")}})
     return evaluation
+
+
+def _missed_sounds(model: Model, results: Sequence[Result]) -> dict[str, dict[str, float]]:
+    """For a model without a phone head: both texts go through G2P."""
+    sample = results[:: -(-len(results) // ANALYSED_UTTERANCES)]
+    sides = [
+        [model.normalise.words(getattr(result, side)) for result in sample] for side in ("reference", "hypothesis")
+    ]
+    model.pronouncer.cover(word for side in sides for words in side for word in words)
+    said, heard = (
+        [[phone for word in words for phone in model.pronouncer(word)[0]] for words in side] for side in sides
+    )
+    return missed_by_class(said, heard, str)
 
 
 def clip_emissions(
@@ -98,16 +109,12 @@ def clip_emissions(
     with progress_bar(None, description, total=len(indices), unit=" clips") as bar:
         for start in range(0, len(indices), CHUNK_CLIPS):
             waveforms = {index: clips.waveform(index) for index in indices[start : start + CHUNK_CLIPS]}
-            short = {
-                index: wave for index, wave in waveforms.items() if len(wave) <= WHOLE_SECONDS * SAMPLE_RATE
-            }
+            short = {index: wave for index, wave in waveforms.items() if len(wave) <= WHOLE_SECONDS * SAMPLE_RATE}
             whole = dict(zip(short, recognizer.network.emissions(list(short.values())), strict=True))
             for index, waveform in waveforms.items():
                 yield (
                     index,
-                    [whole[index]]
-                    if index in whole
-                    else [piece.emissions for piece in recognizer.pieces(waveform)],
+                    [whole[index]] if index in whole else [piece.emissions for piece in recognizer.pieces(waveform)],
                 )
             bar.update(len(waveforms))
 
@@ -123,9 +130,7 @@ def _results(
             for greedy in (False, True)
         )
         if phones := model.units.get("phones"):
-            spoken = " ".join(
-                phone for word in phones.words(references[index]) for phone in phones.split(word)
-            )
+            spoken = " ".join(phone for word in phones.words(references[index]) for phone in phones.split(word))
             labels = greedy_path(np.concatenate([piece["phones"] for piece in pieces]))[0]
             heard = " ".join(phones.symbols[label] for label in labels if label != BOUNDARY)
         recording, seconds = os.path.basename(utterance.audio), float(clips.samples[index] / SAMPLE_RATE)

@@ -37,9 +37,7 @@ class Job:
         """Only the reserve is left by now, also when a resumed command's own clock says more."""
         if not self.minutes:
             return float("inf")
-        return (
-            time.time() + (min(self.deadline - time.time(), self.reserve) - SAVING_SECONDS) / languages_left
-        )
+        return time.time() + (min(self.deadline - time.time(), self.reserve) - SAVING_SECONDS) / languages_left
 
     @property
     def reserve(self) -> float:
@@ -94,9 +92,7 @@ def claim(job: Job, also_ours: Sequence[str] = ()) -> Iterator[None]:
             and RUN_FILE not in found
             and not (found <= {*OWN_NAMES, *also_ours} and (job.folder / ".lock").exists())
         ):
-            raise WorkbenchError(
-                f"{job.folder} holds files that are not a run's. Choose an empty folder with --out."
-            )
+            raise WorkbenchError(f"{job.folder} holds files that are not a run's. Choose an empty folder with --out.")
         stack.enter_context(exclusive(job.folder))
         for leftover in job.folder.rglob(".*.partial.*"):
             remove(leftover)

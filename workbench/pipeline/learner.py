@@ -94,18 +94,13 @@ class Learner:
     @cached_property
     def dev_set(self) -> DevSet:
         units = speller(self.model.units)
-        return DevSet(
-            Features(self.data.dev, self.frozen), self.data.dev_texts, self.heads[units.kind], units
-        )
+        return DevSet(Features(self.data.dev, self.frozen), self.data.dev_texts, self.heads[units.kind], units)
 
     @property
     def targets(self) -> dict[str, Target]:
         settings = self.model.settings.units
         weights = {"phones": 1.0 if settings.kind == "phones" else settings.phone_loss}
-        return {
-            self.heads[kind]: Target(units, weights.get(kind, 1.0))
-            for kind, units in self.model.units.items()
-        }
+        return {self.heads[kind]: Target(units, weights.get(kind, 1.0)) for kind, units in self.model.units.items()}
 
     def source(self, plan: Plan, repeats: float = 1.0) -> DataSource:
         """The transcribed clips, cached as the plan says."""
@@ -113,9 +108,7 @@ class Learner:
         if copies:
             self.features.cache(copies, "train")
             self.dev_set.features.cache([0], "dev")
-        return DataSource(
-            self.features, dict(enumerate(self.data.texts)), self.targets, repeats, copies, plan.masking
-        )
+        return DataSource(self.features, dict(enumerate(self.data.texts)), self.targets, repeats, copies, plan.masking)
 
     def compile_decoder(self) -> None:
         """On a new installation this takes seconds, which the schedule had better know of."""

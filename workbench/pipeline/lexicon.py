@@ -9,9 +9,7 @@ from workbench.settings import Overrides
 from workbench.text.lexicon import Lexicon, Pronouncer
 
 
-def lexicon(
-    language: LanguageLike, *, reference: StrPath | None = None, overrides: Overrides | None = None
-) -> Lexicon:
+def lexicon(language: LanguageLike, *, reference: StrPath | None = None, overrides: Overrides | None = None) -> Lexicon:
     """For every word of the transcripts and the extra text. Each back end is scored against `reference`.
 
     This is a report for people and other tools. Training makes its own lexicon, without dev and test words.

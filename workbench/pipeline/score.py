@@ -37,9 +37,7 @@ def score(
         from workbench.text.normalise import Normaliser
 
         bare = {"name": "-", "corpus": "-"}
-        rules = (
-            Language.open(language, overrides).settings if language else resolve(bare, overrides, "Settings")
-        ).text
+        rules = (Language.open(language, overrides).settings if language else resolve(bare, overrides, "Settings")).text
         normalise, spaces = Normaliser(rules), rules.spaces
         said, heard = ({name: normalise(text) for name, text in side.items()} for side in (said, heard))
     results = [Result(name, text, heard.get(name, "")) for name, text in said.items()]

@@ -55,17 +55,13 @@ def self_train(
     # The parent's length was for its own job.
     lengths = dict.fromkeys(LENGTHS)
     unbounded = parent.settings.model_copy(update={"train": parent.settings.train.model_copy(update=lengths)})
-    corpus = Run.open(
-        replace(parent, settings=unbounded), {"train.minutes": minutes} | dict(overrides or {})
-    ).language(language)
+    corpus = Run.open(replace(parent, settings=unbounded), {"train.minutes": minutes} | dict(overrides or {})).language(
+        language
+    )
     given = [audio] if isinstance(audio, str | os.PathLike) else audio
-    files = [
-        file.resolve() for file in media_files(given or map(corpus.path, corpus.settings.self_train.audio))
-    ]
+    files = [file.resolve() for file in media_files(given or map(corpus.path, corpus.settings.self_train.audio))]
     if not files:
-        raise WorkbenchError(
-            "Name the untranscribed audio with --audio, or as self_train.audio in language.toml."
-        )
+        raise WorkbenchError("Name the untranscribed audio with --audio, or as self_train.audio in language.toml.")
     if absent := next((file for file in files if not file.exists()), None):
         raise WorkbenchError(f"The audio {absent} does not exist.")
     job = Job(Path(out or f"{parent.folder.resolve()}-self-trained"), corpus.settings.train.minutes, started)
@@ -80,22 +76,16 @@ def self_train(
             data = replace(data, left_out=data.left_out + problems)
             saved = job.recall(identity)
             situation = start.situation(job, device, data.clips.hours + pool.hours, data.dev.hours)
-            plan = (
-                Plan(**saved["plan"])
-                if saved
-                else processes.from_first(make_plan(corpus.settings, situation))
-            )
+            plan = Plan(**saved["plan"]) if saved else processes.from_first(make_plan(corpus.settings, situation))
             job.remember(identity, plan=asdict(plan))
             model = replace(parent.load_model(), settings=corpus.settings)
             model.network.place(device, plan.frozen)
-            learner = Learner(
-                data, model, frozen_for(corpus, model.network), {kind: kind for kind in model.units}
-            )
+            learner = Learner(data, model, frozen_for(corpus, model.network), {kind: kind for kind in model.units})
             announce_left_out(data.left_out, job.folder / "training" / "left-out.tsv")
             processes.on_first(
                 lambda: learner.write_lists(job.folder / "training", stored_sentences(parent, EXTRA_TEXT))
             )
-            with Tracker(job.folder, corpus.settings, asdict(plan), "self-train") as tracker:
+            with Tracker(job.folder / "training", corpus.settings, asdict(plan), "self-train") as tracker:
                 Student(job, parent, learner, Features(pool, learner.frozen), plan, tracker).run(identity)
     return Run.open(job.folder)
 
@@ -115,10 +105,7 @@ def _pool(files: Sequence[Path], data: TrainingData, max_seconds: float) -> tupl
         )
 
     whole = {
-        file: kind
-        for file in files
-        for first, last, kind in known.get(file, ())[:1]
-        if (first, last) == (0, np.inf)
+        file: kind for file in files for first, last, kind in known.get(file, ())[:1] if (first, last) == (0, np.inf)
     }
     utterances, problems = find_speech([file for file in files if file not in whole], max_seconds)
     problems += [Problem(kind, file.name, "In the untranscribed audio.") for file, kind in whole.items()]
@@ -214,9 +201,7 @@ class Student:
             masking = STUDENT_MASKING if settings.train.masking is None else settings.train.masking
             pseudo = DataSource(self.pool, texts, labelled.targets, 1.0, copies, masking)
             repeats = max(1, LABELLED_SHARE / (1 - LABELLED_SHARE) * pseudo.seconds / labelled.seconds)
-            trainer.run(
-                [replace(labelled, repeats=repeats), pseudo], until=number / settings.self_train.rounds
-            )
+            trainer.run([replace(labelled, repeats=repeats), pseudo], until=number / settings.self_train.rounds)
             first, last = counters.history[0], counters.history[-1]
             counters.rounds.append(
                 summary | {"round": number} | {key: last[key] for key in ("step", "cer", "wer", "blank_rate")}
@@ -251,21 +236,12 @@ class Student:
                 held_out = sounds_like(labels, others)
             else:
                 held_out = {
-                    index
-                    for index, label in enumerate(self._read(1))
-                    if label.rejected.startswith("duplicates")
+                    index for index, label in enumerate(self._read(1)) if label.rejected.startswith("duplicates")
                 }
-            usual_rate = float(
-                np.median([len(text) for text in learner.data.texts] / learner.data.clips.seconds)
-            )
-            labels = screen(
-                labels, clips.seconds, usual_rate, model.settings.self_train.min_confidence, held_out
-            )
+            usual_rate = float(np.median([len(text) for text in learner.data.texts] / learner.data.clips.seconds))
+            labels = screen(labels, clips.seconds, usual_rate, model.settings.self_train.min_confidence, held_out)
             model.pronouncer.cover(
-                word
-                for label in labels
-                for word in model.normalise.words(label.text)
-                if "phones" in model.units
+                word for label in labels for word in model.normalise.words(label.text) if "phones" in model.units
             )
             processes.on_first(lambda: self._write(number, labels))
             counters.labelled_round = number
@@ -277,8 +253,7 @@ class Student:
 
     def _read(self, number: int) -> list[Label]:
         return [
-            Label(row["text"], row["confidence"], row["rejected"])
-            for row in read_json_lines(self._manifest(number))
+            Label(row["text"], row["confidence"], row["rejected"]) for row in read_json_lines(self._manifest(number))
         ]
 
     def _write(self, number: int, labels: Sequence[Label]) -> None:

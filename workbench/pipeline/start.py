@@ -44,9 +44,7 @@ class Start:
         if (language.path(name) / RUN_FILE).is_file() or (language.path(name) / "work").is_dir():
             return cls(parent=Run.open(language.path(name)))
         with processes.first_goes_first():
-            return cls(
-                source=Source.fetch(str(language.path(name)) if language.path(name).exists() else name)
-            )
+            return cls(source=Source.fetch(str(language.path(name)) if language.path(name).exists() else name))
 
     @property
     def shape(self) -> Shape | None:
@@ -66,14 +64,10 @@ class Start:
         if self.parent and (too_long or not data.texts):
             recognizer = Recognizer(self.parent, {"train.device": device.where.type})
             pieces = processes.share_out(
-                lambda own: [
-                    split_long(recognizer, one, limit) if one.id in too_long else [one] for one in own
-                ],
+                lambda own: [split_long(recognizer, one, limit) if one.id in too_long else [one] for one in own],
                 utterances,
             )
-            return load_training_data(
-                language, catalogue, [piece for parts in pieces for piece in parts], limit
-            )
+            return load_training_data(language, catalogue, [piece for parts in pieces for piece in parts], limit)
         return data
 
     def situation(
@@ -82,15 +76,11 @@ class Start:
         rate, seconds = working_rate(device), processes.from_first(job.seconds_for_training())
         inherited = None
         if self.parent:
-            inherited = Inherited(
-                *(self.parent.record["plan"][key] for key in ("frozen", "pool_before", "head"))
-            )
+            inherited = Inherited(*(self.parent.record["plan"][key] for key in ("frozen", "pool_before", "head")))
         elif not self.source:
             with job.off_the_clock(), processes.first_goes_first():
                 self.source = Source.fetch(chosen or default_source(device, rate, seconds))
-        name = (
-            self.parent.record["plan"]["source"] if self.parent else self.source.name if self.source else ""
-        )
+        name = self.parent.record["plan"]["source"] if self.parent else self.source.name if self.source else ""
         assert (shape := self.shape)
         return Situation(name, shape, device, rate, hours, dev_hours, seconds, inherited)
 

@@ -66,22 +66,17 @@ def train_together(
     names = [language.folder.name for language in opened]
     if len(set(names)) < len(names):
         raise WorkbenchError("Languages that are trained together need folders with different names.")
-    job = Job(
-        Path(out or RUNS_FOLDER / "+".join(names)), opened[0].settings.train.minutes, started or time.time()
-    )
+    job = Job(Path(out or RUNS_FOLDER / "+".join(names)), opened[0].settings.train.minutes, started or time.time())
     folders = [job.folder] if len(opened) == 1 else [job.folder / name for name in names]
     device = start_device(opened[0].settings)
     with job.off_the_clock():
         start = Start.find(opened[0])
     data = [start.load_data(language, device) for language in opened]
     texts = [
-        [file_state(file) for file in language.folder.glob("[lg]*.tsv")]
-        + list(map(file_state, language.text_files()))
+        [file_state(file) for file in language.folder.glob("[lg]*.tsv")] + list(map(file_state, language.text_files()))
         for language in opened
     ]
-    identity = fingerprint(
-        [*(language.settings for language in opened), *(own.fingerprint for own in data), texts]
-    )
+    identity = fingerprint([*(language.settings for language in opened), *(own.fingerprint for own in data), texts])
     if not already_done(folders, identity):
         with claim(job, names):
             _train(job, identity, start, device, data, folders)
@@ -105,9 +100,7 @@ def _train(
     plan = Plan(**saved["plan"]) if saved else processes.from_first(make_plan(settings, situation))
     notice(str(plan))
 
-    pronouncers = [
-        Pronouncer(own.language.folder, own.language.settings.g2p, own.language.normalise) for own in data
-    ]
+    pronouncers = [Pronouncer(own.language.folder, own.language.settings.g2p, own.language.normalise) for own in data]
     units = [learn_units(own, pronouncer) for own, pronouncer in zip(data, pronouncers, strict=True)]
     heads = [{kind: f"{kind}_{number}" for kind in own} for number, own in enumerate(units)]
     network, swap = start.network(
@@ -123,9 +116,7 @@ def _train(
     job.remember(identity, plan=asdict(plan), weights=weights)
 
     learners, facts = [], []
-    for own, pronouncer, own_units, names, folder in zip(
-        data, pronouncers, units, heads, folders, strict=True
-    ):
+    for own, pronouncer, own_units, names, folder in zip(data, pronouncers, units, heads, folders, strict=True):
         language, main = own.language, own_units[own.language.settings.units.kind]
         announce_left_out(own.left_out, folder / "training" / "left-out.tsv")
         extra, removed = read_sentences(language.text_files(), language.normalise, own.held_out_texts)
@@ -144,9 +135,7 @@ def _train(
                 if owner == name
             ]
             write_table(folder / "training" / "swap.tsv", ["head", "unit", "starts from"], rows)
-        facts.append(
-            {"language_model": models.report(main, own.dev_texts) | {"held_out_sentences_removed": removed}}
-        )
+        facts.append({"language_model": models.report(main, own.dev_texts) | {"held_out_sentences_removed": removed}})
 
     shares = [own**BALANCE / sum(other**BALANCE for other in hours) for own in hours]
     sources = [
@@ -154,11 +143,9 @@ def _train(
         for learner, share, own in zip(learners, shares, hours, strict=True)
     ]
     processes.on_first(lambda: trim_cache(1e9 * settings.train.disk_gb))
-    with Tracker(job.folder, settings, asdict(plan)) as tracker:
+    with Tracker(job.folder / "training", settings, asdict(plan)) as tracker:
         dev_sets = [learner.dev_set for learner in learners]
-        trainer = Trainer(
-            network, plan, settings, dev_sets, job.work, job.seconds_for_training(), tracker.log
-        )
+        trainer = Trainer(network, plan, settings, dev_sets, job.work, job.seconds_for_training(), tracker.log)
         if start.parent and not trainer.state.counters.history:
             trainer.evaluate()  # so that the starting point can stay the best
         trainer.run(sources)

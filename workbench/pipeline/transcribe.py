@@ -53,11 +53,7 @@ def transcribe_files(
     one_file = out is None or (bool(Path(out).suffix) and not Path(out).is_dir())
     if one_file and len(files) > 1 and not writer.holds_many:
         raise WorkbenchError(f"One {name} file holds one recording. Name a folder with --out.")
-    targets = (
-        dict.fromkeys(files, Path(out or "-"))
-        if one_file
-        else _targets(files, Path(out or ""), writer.suffix)
-    )
+    targets = dict.fromkeys(files, Path(out or "-")) if one_file else _targets(files, Path(out or ""), writer.suffix)
     if out and one_file:
         processes.on_first(lambda: refuse_existing(Path(out)))
     # People correct transcripts by hand, so none is overwritten. It also lets a stopped command go on.
@@ -84,9 +80,7 @@ def transcribe_files(
     failures = []
     with ExitStack() as stack:
         stream = None
-        for file, result in progress_bar(
-            _results(render, todo), "Transcribing", total=len(todo), unit=" files"
-        ):
+        for file, result in progress_bar(_results(render, todo), "Transcribing", total=len(todo), unit=" files"):
             if isinstance(result, WorkbenchError):
                 failures.append(str(result))
                 if len(files) > 1:
@@ -96,13 +90,9 @@ def transcribe_files(
             elif processes.rank() == 0:
                 if stream is None:
                     partial = stack.enter_context(atomic(Path(out))) if out else None
-                    stream = (
-                        stack.enter_context(partial.open("w", encoding="utf-8")) if partial else sys.stdout
-                    )
+                    stream = stack.enter_context(partial.open("w", encoding="utf-8")) if partial else sys.stdout
                 named = name == "txt" and (len(files) > 1 or Path(paths[0]).is_dir())
-                stream.write(
-                    "".join(f"{file}\t{line}\n" for line in result.splitlines()) if named else result
-                )
+                stream.write("".join(f"{file}\t{line}\n" for line in result.splitlines()) if named else result)
                 stream.flush()
     return failures
 
@@ -121,8 +111,6 @@ def _targets(files: Sequence[Path], folder: Path, suffix: str) -> dict[Path, Pat
     for path in inside.values():
         counts[path.with_suffix("")] = counts.get(path.with_suffix(""), 0) + 1
     return {
-        file: path.with_suffix(suffix)
-        if counts[path.with_suffix("")] == 1
-        else path.with_name(path.name + suffix)
+        file: path.with_suffix(suffix) if counts[path.with_suffix("")] == 1 else path.with_name(path.name + suffix)
         for file, path in inside.items()
     }

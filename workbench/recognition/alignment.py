@@ -31,9 +31,7 @@ def align_text(recognizer: "Recognizer", pieces: Iterable[windows.Piece], text: 
     model, decoder, units = recognizer.model, recognizer.decoder, recognizer.decoder.units
     written = [" ".join(part.split()) for line in text.splitlines() for part in SENTENCE_END.split(line)]
     sentences = [
-        (sentence, words)
-        for sentence in written
-        if (words := model.normalise.words(model.normalise(sentence)))
+        (sentence, words) for sentence in written if (words := model.normalise.words(model.normalise(sentence)))
     ]
     if not sentences:
         raise WorkbenchError("The transcript has no words to align.")
@@ -46,9 +44,7 @@ def align_text(recognizer: "Recognizer", pieces: Iterable[windows.Piece], text: 
     emissions, seconds = windows.joined(pieces, units.kind)
     decoded = decoder.weigh(emissions, labels, words, align_long(emissions, units.join(labels)))
     timed = iter(
-        timed_words(
-            decoded, recognizer.network.frame_seconds, 0, seconds, lambda word: model.pronouncer(word.text)[0]
-        )
+        timed_words(decoded, recognizer.network.frame_seconds, 0, seconds, lambda word: model.pronouncer(word.text)[0])
     )
     segments = [Segment(sentence, [next(timed) for _ in own]) for sentence, own in sentences]
     return Transcript("", seconds, segments, recognizer.separator)
@@ -91,9 +87,7 @@ def write_corpus(transcript: Transcript, table: Path) -> None:
     ]
     write_table(table, ["path", "start", "end", "sentence", "confidence"], rows)
     doubtful = [repr(segment.text[:40]) for _, _, segment in clips if segment.confidence < CORPUS_CONFIDENCE]
-    notice(
-        f"Wrote {len(rows)} clips to {table}." + f" Left out as doubtful: {some(doubtful)}." * bool(doubtful)
-    )
+    notice(f"Wrote {len(rows)} clips to {table}." + f" Left out as doubtful: {some(doubtful)}." * bool(doubtful))
 
 
 def split_long(recognizer: "Recognizer", utterance: Utterance, max_seconds: float) -> list[Utterance]:

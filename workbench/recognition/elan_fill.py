@@ -27,13 +27,9 @@ def fill_elan(recognizer: Recognizer, file: Path, greedy: bool = False) -> str:
     top_level = {tier.get("TIER_ID") for tier in root.iter("TIER") if not tier.get("PARENT_REF")}
     tiers = [tier for tier in document.tiers if matches(tier.name, settings.tier)]
     tiers = tiers or [tier for tier in document.tiers if tier.name in top_level]
-    empty = [
-        (tier, one) for tier in tiers for one in tier.annotations if not one.text and one.end > one.start
-    ]
+    empty = [(tier, one) for tier in tiers for one in tier.annotations if not one.text and one.end > one.start]
     if not empty:
-        raise WorkbenchError(
-            f"{file} has no empty segments on the tiers {', '.join(tier.name for tier in tiers)}."
-        )
+        raise WorkbenchError(f"{file} has no empty segments on the tiers {', '.join(tier.name for tier in tiers)}.")
     audio, offset = find_media(CorpusFolder(file, settings), file, document)
     spans = [(one.start + offset, one.end + offset) for _, one in empty]
     channels = [settings.channels.get(tier.name) or settings.channels.get(tier.speaker) for tier, _ in empty]

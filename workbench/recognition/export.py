@@ -80,9 +80,7 @@ def _onnx(model: Model, folder: Path) -> None:
             node.metadata_props.clear()  # stack traces, with this machine's paths
         program.save(full)
         spectrum = [
-            node.name
-            for node in program.model.graph
-            if any("filters" in (v.name or "") for v in node.inputs if v)
+            node.name for node in program.model.graph if any("filters" in (v.name or "") for v in node.inputs if v)
         ]
         quantize_dynamic(full, small, ["MatMul"], per_channel=True, nodes_to_exclude=spectrum)
     finally:
@@ -91,10 +89,7 @@ def _onnx(model: Model, folder: Path) -> None:
         small.unlink()
     write_json(
         folder / "units.json",
-        {
-            name: model.units[head].symbols
-            for name, head in zip(["emissions", *heads[1:]], heads, strict=True)
-        },
+        {name: model.units[head].symbols for name, head in zip(["emissions", *heads[1:]], heads, strict=True)},
     )
 
 

@@ -44,9 +44,7 @@ def model_card(run: Run, format: str, units: str, files: Sequence[str]) -> str:
     scores = {f"dev, {name}": rates for name, rates in record["dev"].items()}
     if test := run.evaluation():
         scores |= {"test, greedy": test.summary["greedy"], "test, decoded": test.summary}
-    rows = "\n".join(
-        f"| {name} | {rates['wer']:.1f} | {rates['cer']:.1f} |" for name, rates in scores.items()
-    )
+    rows = "\n".join(f"| {name} | {rates['wer']:.1f} | {rates['cer']:.1f} |" for name, rates in scores.items())
     source = PurePath(record["plan"]["source"])
     int8 = "\n`model.int8.onnx` was faster on the exporting machine. Its text can differ, and it has not been scored.\n"
     return f"""# {settings.name} speech recogniser

@@ -33,9 +33,7 @@ class Recognizer:
         self.run = Run.open(run, {"train.device": "auto", "train.precision": "auto"} | given)
         self.model = self.run.load_model()
         settings = self.run.settings
-        self.network = self.model.network.place(
-            Device.choose(settings.train.device, settings.train.precision)
-        )
+        self.network = self.model.network.place(Device.choose(settings.train.device, settings.train.precision))
         self.decoder = self.model.decoder()
         self.separator = " " if settings.text.spaces else ""
 
@@ -61,9 +59,7 @@ class Recognizer:
             for piece in self.pieces(audio, channel, progress):
                 hypotheses = self.decoder.hypotheses(piece.emissions, 4 * nbest or 1, greedy)
                 readings = [self._located(piece, hypothesis, ipa) for hypothesis in hypotheses]
-                timed = timed_words(
-                    readings[0], self.network.frame_seconds, piece.start, seconds := piece.end
-                )
+                timed = timed_words(readings[0], self.network.frame_seconds, piece.start, seconds := piece.end)
                 words += [replace(word, speaker=f"channel {channel}") for word in timed] if channel else timed
                 if nbest:
                     options = [
@@ -108,21 +104,13 @@ class Recognizer:
         """A word becomes final once `lookahead` seconds of audio have followed it."""
         return Stream(self, lookahead, KeywordSearch(self, keywords, threshold))
 
-    def pieces(
-        self, audio: Audio, channel: int | None = None, progress: bool = False
-    ) -> Iterator[windows.Piece]:
+    def pieces(self, audio: Audio, channel: int | None = None, progress: bool = False) -> Iterator[windows.Piece]:
         """Emissions, a stretch at a time."""
         if isinstance(audio, np.ndarray):
             samples, step = Stream.checked(audio), 10 * SAMPLE_RATE
-            blocks: Iterable[np.ndarray] = (
-                samples[start : start + step] for start in range(0, len(samples), step)
-            )
+            blocks: Iterable[np.ndarray] = (samples[start : start + step] for start in range(0, len(samples), step))
         else:
-            blocks = (
-                _with_progress(stream_audio(audio, channel), audio)
-                if progress
-                else stream_audio(audio, channel)
-            )
+            blocks = _with_progress(stream_audio(audio, channel), audio) if progress else stream_audio(audio, channel)
         return windows.pieces(self.network, self.decoder.units.kind, blocks)
 
     def _located(self, piece: windows.Piece, hypothesis: Hypothesis, ipa: bool) -> list[DecodedWord]:
@@ -137,9 +125,7 @@ class Recognizer:
     ) -> list[tuple[str, float]]:
         best: dict[str, float] = {}
         pairs = (
-            (f"{first}{self.separator}{second}".strip(), one + two)
-            for first, one in so_far
-            for second, two in options
+            (f"{first}{self.separator}{second}".strip(), one + two) for first, one in so_far for second, two in options
         )
         for text, score in sorted(pairs, key=lambda pair: -pair[1]):
             best.setdefault(text, round(score, 3))

@@ -44,16 +44,12 @@ class KeywordSearch:
         self.labels = {}
         for keyword in [keywords] if isinstance(keywords, str) else keywords:
             text = recognizer.model.normalise(keyword)
-            unknown = {
-                symbol for word in text.split() for symbol in self.units.split(word)
-            } - self.units.index.keys()
+            unknown = {symbol for word in text.split() for symbol in self.units.split(word)} - self.units.index.keys()
             if labels := self.units.join(filter(None, map(self.units.encode_word, text.split()))):
                 self.labels[keyword] = labels
             if unknown or not labels:
                 fate = "is looked for without them" if labels else "cannot be looked for"
-                notice(
-                    f"{keyword!r} has letters that the model never saw ({' '.join(sorted(unknown))}), and {fate}."
-                )
+                notice(f"{keyword!r} has letters that the model never saw ({' '.join(sorted(unknown))}), and {fate}.")
 
     def in_file(self, path: Path) -> list[Hit]:
         stored = self._costs(path)
@@ -68,9 +64,7 @@ class KeywordSearch:
         """Hits that begin at one of `starts`. `offset` is the number of frames before `costs`."""
         seconds, edges = self.recognizer.network.frame_seconds, edge_costs(costs)
         labels, frames = greedy_path(-costs)
-        breaks = np.concatenate(
-            [[0], frames[(labels == BOUNDARY) | (not self.units.has_boundaries)], [len(costs)]]
-        )
+        breaks = np.concatenate([[0], frames[(labels == BOUNDARY) | (not self.units.has_boundaries)], [len(costs)]])
         hits = []
         for keyword, wanted in self.labels.items():
             for start, end, score in spot(costs, edges, wanted, self.threshold):
@@ -78,17 +72,13 @@ class KeywordSearch:
                     low, high = np.searchsorted(
                         breaks, [start - CONTEXT_SECONDS / seconds, end + CONTEXT_SECONDS / seconds]
                     )
-                    low, high = np.searchsorted(
-                        frames, [breaks[max(low - 1, 0)], breaks[min(high, len(breaks) - 1)]]
-                    )
+                    low, high = np.searchsorted(frames, [breaks[max(low - 1, 0)], breaks[min(high, len(breaks) - 1)]])
                     context = self.units.normalise.join(map("".join, self.units.decode(labels[low:high])))
                     times = (
                         max(0, (offset + start) * seconds - LEAD_SECONDS),
                         (offset + end) * seconds + TAIL_SECONDS,
                     )
-                    hits.append(
-                        Hit(keyword, path, round(times[0], 3), round(times[1], 3), round(score, 3), context)
-                    )
+                    hits.append(Hit(keyword, path, round(times[0], 3), round(times[1], 3), round(score, 3), context))
         return hits
 
     def _costs(self, path: Path) -> np.ndarray:

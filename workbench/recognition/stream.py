@@ -86,19 +86,13 @@ class Stream:
         silence_until = min([now - lookahead, *(word.start for word in waiting[:1])]) - STEP_SECONDS
         self._settled = max(self._settled, silence_until, *(word.end for word in final))
         costs = shortfalls(emissions[self.keywords.units.kind])
-        for hit in (
-            self.keywords.in_costs(costs, self._origin, "", range(len(costs))) if self.keywords.labels else []
-        ):
-            if hit.end <= now - min(lookahead, STEP_SECONDS / 2) and (
-                hit.start + hit.end
-            ) / 2 > self._last_hit.get(hit.keyword, -1):
+        for hit in self.keywords.in_costs(costs, self._origin, "", range(len(costs))) if self.keywords.labels else []:
+            if hit.end <= now - min(lookahead, STEP_SECONDS / 2) and (hit.start + hit.end) / 2 > self._last_hit.get(
+                hit.keyword, -1
+            ):
                 self._last_hit[hit.keyword] = hit.end
                 update.hits.append(hit)
-        dropped = (
-            max(0, int((self._settled - CONTEXT_SECONDS - start) / frame_seconds))
-            // STEP_FRAMES
-            * STEP_FRAMES
-        )
+        dropped = max(0, int((self._settled - CONTEXT_SECONDS - start) / frame_seconds)) // STEP_FRAMES * STEP_FRAMES
         samples = round(dropped * frame_seconds * SAMPLE_RATE)
         self._buffer, self._origin, self._read = (
             self._buffer[samples:],

@@ -25,9 +25,7 @@ def timed_words(
     starts, ends = firsts - LEAD_SECONDS, lasts + TAIL_SECONDS
     gaps = firsts[1:] - lasts[:-1]
     meeting = lasts[:-1] + gaps * TAIL_SECONDS / (LEAD_SECONDS + TAIL_SECONDS)
-    ends[:-1], starts[1:] = (
-        np.where(gaps < JOINED_SECONDS, meeting, edges) for edges in (ends[:-1], starts[1:])
-    )
+    ends[:-1], starts[1:] = (np.where(gaps < JOINED_SECONDS, meeting, edges) for edges in (ends[:-1], starts[1:]))
     timed = []
     for word, start, stop in zip(
         words, *(edges.clip(offset, end).round(3).tolist() for edges in (starts, ends)), strict=True
@@ -42,9 +40,7 @@ def timed_words(
             ]
             symbols = pronounce(word)
             times = (
-                np.interp(np.linspace(0, 1, len(symbols) + 1), np.linspace(0, 1, len(edges)), edges)
-                .round(3)
-                .tolist()
+                np.interp(np.linspace(0, 1, len(symbols) + 1), np.linspace(0, 1, len(edges)), edges).round(3).tolist()
             )
             phones = tuple(map(Phone, symbols, times, times[1:]))
         timed.append(Word(word.text, start, stop, round(word.confidence, 3), phones=phones))

@@ -47,9 +47,7 @@ def pieces(network: Network, head: str, blocks: Iterable[np.ndarray]) -> Iterato
             restart = (cut - round(CONTEXT_SECONDS / network.frame_seconds)) // STEP_FRAMES * STEP_FRAMES
             buffer, origin, skip = buffer[restart * hop :], origin + restart, cut - restart
     emissions = {name: frames[skip:] for name, frames in network.emissions([buffer])[0].items()}
-    yield Piece(
-        (origin + skip) * network.frame_seconds, (origin * hop + len(buffer)) / SAMPLE_RATE, emissions
-    )
+    yield Piece((origin + skip) * network.frame_seconds, (origin * hop + len(buffer)) / SAMPLE_RATE, emissions)
 
 
 def _join(emissions: np.ndarray, edge: int) -> int:
@@ -60,9 +58,7 @@ def _join(emissions: np.ndarray, edge: int) -> int:
     before, after = letters[:-1] + 1, letters[1:]
     has_boundary = np.diff(np.searchsorted(frames[labels == BOUNDARY], letters)) > 0
     middles = np.maximum((before + after) // 2, after - edge // 2).clip(max=latest)
-    merit = (
-        np.minimum(after - before, edge) + 0.05 * middles + edge * (has_boundary | (after - before >= edge))
-    )
+    merit = np.minimum(after - before, edge) + 0.05 * middles + edge * (has_boundary | (after - before >= edge))
     usable = (middles >= earliest) & (middles >= before)
     return int(middles[usable][merit[usable].argmax()]) if usable.any() else latest
 

@@ -20,18 +20,16 @@ PRIVATE_SETTINGS = {
 
 
 class Tracker:
-    """A wandb run for the length of a `with` block. Its files go under `folder`/training/wandb."""
+    """A wandb run for the length of a `with` block. Its files go under `folder`/wandb."""
 
-    def __init__(
-        self, folder: Path, settings: Settings, plan: Mapping[str, Any], job_type: str = "train"
-    ) -> None:
+    def __init__(self, folder: Path, settings: Settings, plan: Mapping[str, Any], job_type: str = "train") -> None:
         self._run: Any = None
         self._on = settings.tracking.wandb != "off" and processes.rank() == 0
         self._attempt(lambda: self._start(folder, settings, plan, job_type))
 
     def _start(self, folder: Path, settings: Settings, plan: Mapping[str, Any], job_type: str) -> None:
         os.environ["WANDB_ERROR_REPORTING"] = "false"  # read on import
-        (directory := folder.resolve() / "training").mkdir(parents=True, exist_ok=True)
+        (directory := folder.resolve()).mkdir(parents=True, exist_ok=True)
         os.environ.setdefault("WANDB_DATA_DIR", str(directory / "wandb"))
         import wandb
 
@@ -50,7 +48,7 @@ class Tracker:
             project=settings.tracking.project,
             group=settings.name,
             job_type=job_type,
-            name=folder.resolve().name,
+            name=directory.parent.name if directory.name == "training" else job_type,
             dir=directory,
             mode=mode,
             config=settings.model_dump(mode="json", exclude=PRIVATE_SETTINGS) | {"plan": dict(plan)},  # type: ignore[arg-type]
@@ -75,10 +73,7 @@ class Tracker:
             def table() -> Any:
                 return wandb.Table(columns=list(header), data=[list(row) for row in rows])
 
-            bars = {
-                f"{name} {column}": wandb.plot.bar(table(), header[0], column, title=column)
-                for column in charts
-            }
+            bars = {f"{name} {column}": wandb.plot.bar(table(), header[0], column, title=column) for column in charts}
             self._run.log({name: table()} | bars)
 
         self._attempt(send)

@@ -44,9 +44,7 @@ def missed_by_class(
             if said:
                 counts[name := class_of(said)] += 1
                 missed[name] += said != heard
-    return {
-        name: {"count": count, "missed": 100 * missed[name] / count} for name, count in counts.most_common()
-    }
+    return {name: {"count": count, "missed": 100 * missed[name] / count} for name, count in counts.most_common()}
 
 
 def by_group(score: Score, labels: Sequence[str]) -> dict[str, dict[str, float]]:
@@ -65,9 +63,6 @@ def by_group(score: Score, labels: Sequence[str]) -> dict[str, dict[str, float]]
 
 def by_length(score: Score) -> dict[str, dict[str, float]]:
     longest = "16+ words"
-    labels = [
-        next((name for most, name in LENGTH_BANDS if words <= most), longest)
-        for words in score.word_rows[:, 3]
-    ]
+    labels = [next((name for most, name in LENGTH_BANDS if words <= most), longest) for words in score.word_rows[:, 3]]
     groups = by_group(score, labels)
     return {name: groups[name] for name in [*(name for _, name in LENGTH_BANDS), longest] if name in groups}

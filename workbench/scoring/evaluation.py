@@ -58,18 +58,12 @@ class Evaluation(Displayable):
         for rate, unit in [("wer", "words"), ("cer", "characters")][:: 1 if summary["spaces"] else -1]:
             low, high = summary["intervals"][rate]
             greedy = summary.get("greedy", {}).get(rate)
-            rows.append(
-                [rate.upper(), summary[rate], f"{low:.1f} to {high:.1f}", greedy, *summary[unit].values()]
-            )
+            rows.append([rate.upper(), summary[rate], f"{low:.1f} to {high:.1f}", greedy, *summary[unit].values()])
         low, high = summary["intervals"]["ser"]
-        rows.append(
-            ["SER", self.ser, f"{low:.1f} to {high:.1f}", summary.get("greedy", {}).get("ser"), *[None] * 4]
-        )
+        rows.append(["SER", self.ser, f"{low:.1f} to {high:.1f}", summary.get("greedy", {}).get("ser"), *[None] * 4])
         if "per" in summary:
             rows.append(["PER", summary["per"], None, None, *summary["phones"].values()])
-        speed = (
-            f", real-time factor {summary['real_time_factor']:.4f}" if "real_time_factor" in summary else ""
-        )
+        speed = f", real-time factor {summary['real_time_factor']:.4f}" if "real_time_factor" in summary else ""
         interval = f"95% by {summary['intervals']['by']}"
         header = ["", "%", interval, "greedy", "substituted", "deleted", "inserted", "of"]
         yield Table(f"{summary['utterances']:,} utterances{speed}", header, rows)
@@ -83,18 +77,14 @@ class Evaluation(Displayable):
 
 
 def _score(results: Sequence[Result], spaces: bool, attribute: str = "hypothesis") -> Score:
-    return score_texts(
-        [result.reference for result in results], [getattr(r, attribute) for r in results], spaces
-    )
+    return score_texts([result.reference for result in results], [getattr(r, attribute) for r in results], spaces)
 
 
 def _blocks(results: Sequence[Result]) -> Blocks:
     return Blocks.choose(len(results), [r.speaker for r in results], [r.recording for r in results])
 
 
-def summarise(
-    results: Sequence[Result], spaces: bool, vocabulary: Container[str] | None = None
-) -> dict[str, Any]:
+def summarise(results: Sequence[Result], spaces: bool, vocabulary: Container[str] | None = None) -> dict[str, Any]:
     score = _score(results, spaces)
     sample = results[:: -(-len(results) // ANALYSED_UTTERANCES)]
     said, heard = [r.reference for r in sample], [r.hypothesis for r in sample]
@@ -109,9 +99,7 @@ def summarise(
     if results[0].greedy is not None:
         summary["greedy"] = _score(results, spaces, "greedy").to_dict()
     if vocabulary is not None:
-        classes = analysis.missed_by_class(
-            words[0], words[1], lambda word: "seen" if word in vocabulary else "unseen"
-        )
+        classes = analysis.missed_by_class(words[0], words[1], lambda word: "seen" if word in vocabulary else "unseen")
         unseen = classes.get("unseen", {"count": 0})["count"]
         summary |= {"by_vocabulary": classes, "unseen_words": 100 * unseen / max(sum(map(len, words[0])), 1)}
     if results[0].phones is not None:
@@ -151,9 +139,7 @@ class Comparison(Displayable):
 
 def compare_evaluations(first: Evaluation, second: Evaluation, names: tuple[str, str]) -> Comparison:
     if first.summary["text_rules"] != second.summary["text_rules"]:
-        raise WorkbenchError(
-            f"{names[0]} and {names[1]} have different text rules, so their scores do not compare."
-        )
+        raise WorkbenchError(f"{names[0]} and {names[1]} have different text rules, so their scores do not compare.")
     sides = [sorted(side.results, key=lambda result: result.id) for side in (first, second)]
     tests = [{(result.id, result.reference) for result in side} for side in sides]
     if different := tests[0] ^ tests[1]:

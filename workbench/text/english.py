@@ -10,7 +10,45 @@ from workbench.text.ipa import ARPABET
 # Each English phone, and the letters that an English model most often writes for it.
 SPELLINGS = dict(
     pair.split(":")
-    for pair in ["p:p", "b:b", "t:t", "d:d", "k:kc", "ɡ:g", "m:m", "n:n", "ŋ:ng", "f:f", "v:v", "θ:th", "ð:th", "s:s", "z:z", "ʃ:sh", "ʒ:sj", "h:h", "t͡ʃ:ch", "d͡ʒ:j", "l:l", "ɹ:r", "w:w", "j:y", "i:ie", "ɪ:i", "e:ea", "ɛ:e", "æ:a", "a:a", "ɑ:ao", "ɔ:o", "o:o", "ʊ:uo", "u:uo", "ʌ:u", "ə:ea"]
+    for pair in [
+        "p:p",
+        "b:b",
+        "t:t",
+        "d:d",
+        "k:kc",
+        "ɡ:g",
+        "m:m",
+        "n:n",
+        "ŋ:ng",
+        "f:f",
+        "v:v",
+        "θ:th",
+        "ð:th",
+        "s:s",
+        "z:z",
+        "ʃ:sh",
+        "ʒ:sj",
+        "h:h",
+        "t͡ʃ:ch",
+        "d͡ʒ:j",
+        "l:l",
+        "ɹ:r",
+        "w:w",
+        "j:y",
+        "i:ie",
+        "ɪ:i",
+        "e:ea",
+        "ɛ:e",
+        "æ:a",
+        "a:a",
+        "ɑ:ao",
+        "ɔ:o",
+        "o:o",
+        "ʊ:uo",
+        "u:uo",
+        "ʌ:u",
+        "ə:ea",
+    ]
 )
 # Where counting features misleads: it puts trills and taps beside l, and the glottal stop beside j.
 KNOWN_NEAREST = dict.fromkeys("rɾʀʁɽɻ", "ɹ") | {"ʔ": "t", "ɲ": "n", "x": "h", "χ": "h"}
@@ -32,9 +70,7 @@ def _romaniser() -> Any:
 
 
 def _vector(phone: str) -> np.ndarray | None:
-    tied = (
-        f"{phone[0]}\u0361{phone[1:]}" if phone[:1] in "tdʈɖ" and phone[1:2] in tuple("sʃʒzɕʑʂʐ") else phone
-    )
+    tied = f"{phone[0]}\u0361{phone[1:]}" if phone[:1] in "tdʈɖ" and phone[1:2] in tuple("sʃʒzɕʑʂʐ") else phone
     vectors = _features().word_to_vector_list(tied.replace("g", "ɡ"), numeric=True)
     return np.array(vectors[0]) if vectors else None
 

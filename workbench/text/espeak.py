@@ -29,9 +29,7 @@ class Espeak:
 
     def __init__(self, voice: str) -> None:
         if voice not in (known := voices()):
-            raise WorkbenchError(
-                f"g2p.espeak = {voice!r}: espeak-ng has no such voice. {suggestion(voice, known)}"
-            )
+            raise WorkbenchError(f"g2p.espeak = {voice!r}: espeak-ng has no such voice. {suggestion(voice, known)}")
         quiet = logging.Logger("phonemizer", logging.ERROR)
         self._backend = _backend_class()(voice, with_stress=True, language_switch="keep-flags", logger=quiet)
 

@@ -32,11 +32,7 @@ def rules_converter(path: Path, settings: G2PSettings, normalise: Normaliser) ->
     rules = []
     for number, line in enumerate(read_lines(path), 1):
         letters, phones, context, *_ = [cell.strip() for cell in regex.split(r"[\t;,]", line)] + ["", ""]
-        if (
-            not letters
-            or letters.startswith("#")
-            or (letters.lower(), phones.lower()) == ("letters", "phones")
-        ):
+        if not letters or letters.startswith("#") or (letters.lower(), phones.lower()) == ("letters", "phones"):
             continue
         before, mark, after = context.partition("_")
         if not regex.search(r"[\t;,]", line) or (context and not mark):
@@ -48,13 +44,9 @@ def rules_converter(path: Path, settings: G2PSettings, normalise: Normaliser) ->
         try:
             rules.append((letters, regex.compile(nfc(pattern)).pattern, ipa.clean(phones.split(), settings)))
         except regex.error as error:
-            raise WorkbenchError(
-                f"{path}, line {number}: the context {context!r} is not valid ({error})."
-            ) from None
+            raise WorkbenchError(f"{path}, line {number}: the context {context!r} is not valid ({error}).") from None
     rules.sort(key=lambda rule: -len(rule[0]))
-    scanner = regex.compile(
-        "|".join([*(f"(?P<r{index}>{rule[1]})" for index, rule in enumerate(rules)), "."])
-    )
+    scanner = regex.compile("|".join([*(f"(?P<r{index}>{rule[1]})" for index, rule in enumerate(rules)), "."]))
 
     def convert(word: str) -> Guess:
         phones: list[str] = []
@@ -106,8 +98,7 @@ def epitran_converter(code: str, settings: G2PSettings) -> Converter:
 def espeak_converter(voice: str, settings: G2PSettings) -> Converter:
     engine = espeak.Espeak(voice)
     return lambda words: [
-        Guess(ipa.clean(phones, settings), "read as another language" * switched)
-        for phones, switched in engine(words)
+        Guess(ipa.clean(phones, settings), "read as another language" * switched) for phones, switched in engine(words)
     ]
 
 
@@ -116,9 +107,7 @@ def suggest_backends(iso: str, script: str) -> dict[str, str]:
     import pycountry
 
     found = {}
-    codes = {
-        f"{iso}-{entry.alpha_4}" for entry in pycountry.scripts if entry.name.upper().split()[0] == script
-    }
+    codes = {f"{iso}-{entry.alpha_4}" for entry in pycountry.scripts if entry.name.upper().split()[0] == script}
     if maps := codes.intersection(epitran_codes()):
         found["epitran"] = min(maps)
     names = (iso, getattr(pycountry.languages.get(alpha_3=iso), "alpha_2", iso))

@@ -25,7 +25,48 @@ TONE = regex.compile(f"[{TONE_MARKS}]")
 TYPED_FORMS = str.maketrans({"g": "ɡ", ":": "ː", "'": "ʼ", "`": "ʼ"} | dict.fromkeys(TIES + '‿.-^"?'))
 ARPABET = dict(
     pair.split(":")
-    for pair in ["AA:ɑ", "AE:æ", "AH:ʌ", "AO:ɔ", "AW:aʊ", "AX:ə", "AY:aɪ", "B:b", "CH:tʃ", "D:d", "DH:ð", "EH:ɛ", "ER:ɝ", "EY:eɪ", "F:f", "G:ɡ", "HH:h", "IH:ɪ", "IY:i", "JH:dʒ", "K:k", "L:l", "M:m", "N:n", "NG:ŋ", "OW:oʊ", "OY:ɔɪ", "P:p", "R:ɹ", "S:s", "SH:ʃ", "T:t", "TH:θ", "UH:ʊ", "UW:u", "V:v", "W:w", "Y:j", "Z:z", "ZH:ʒ"]
+    for pair in [
+        "AA:ɑ",
+        "AE:æ",
+        "AH:ʌ",
+        "AO:ɔ",
+        "AW:aʊ",
+        "AX:ə",
+        "AY:aɪ",
+        "B:b",
+        "CH:tʃ",
+        "D:d",
+        "DH:ð",
+        "EH:ɛ",
+        "ER:ɝ",
+        "EY:eɪ",
+        "F:f",
+        "G:ɡ",
+        "HH:h",
+        "IH:ɪ",
+        "IY:i",
+        "JH:dʒ",
+        "K:k",
+        "L:l",
+        "M:m",
+        "N:n",
+        "NG:ŋ",
+        "OW:oʊ",
+        "OY:ɔɪ",
+        "P:p",
+        "R:ɹ",
+        "S:s",
+        "SH:ʃ",
+        "T:t",
+        "TH:θ",
+        "UH:ʊ",
+        "UW:u",
+        "V:v",
+        "W:w",
+        "Y:j",
+        "Z:z",
+        "ZH:ʒ",
+    ]
 )
 ARPABET_STRESS = {"1": "ˈ", "2": "ˌ"}
 

@@ -28,11 +28,7 @@ Entries = dict[str, list[ipa.Phones]]
 
 def read_lexicon(path: Path, settings: G2PSettings, normalise: Normaliser) -> Entries:
     """WikiPron, Kaldi or CMUdict lines. Words go through the text rules."""
-    lines = [
-        (number, line.strip(" \t\n;,"))
-        for number, line in enumerate(read_lines(path), 1)
-        if line[:3] != ";;;"
-    ]
+    lines = [(number, line.strip(" \t\n;,")) for number, line in enumerate(read_lines(path), 1) if line[:3] != ";;;"]
     header = next((number for number, line in lines[:30] if HEADER.fullmatch(line)), 0)
     rows = []
     for number, line in lines:
@@ -58,9 +54,7 @@ def read_lexicon(path: Path, settings: G2PSettings, normalise: Normaliser) -> En
         elif phones not in entries[word]:
             entries[word].append(phones)
     if unusable:
-        notice(
-            f"{path}: {len(unusable)} entries are not single words under the text rules: {some(unusable)}."
-        )
+        notice(f"{path}: {len(unusable)} entries are not single words under the text rules: {some(unusable)}.")
     return dict(entries)
 
 
@@ -77,9 +71,7 @@ class Lexicon(Displayable):
 
     @property
     def inventory(self) -> dict[str, int]:
-        counts = Counter(
-            phone for variants in self.entries.values() for phones in variants for phone in phones
-        )
+        counts = Counter(phone for variants in self.entries.values() for phones in variants for phone in phones)
         return dict(counts.most_common())
 
     @property
@@ -102,9 +94,7 @@ class Lexicon(Displayable):
         )
         if self.mangled:
             rows = [[word, " ".join(self.entries[word][0]), fault] for word, fault in self.mangled.items()]
-            yield Table(
-                f"{len(rows):,} words that G2P mangled. Correct them in {LEXICON_FILE}.", [], rows, limit=15
-            )
+            yield Table(f"{len(rows):,} words that G2P mangled. Correct them in {LEXICON_FILE}.", [], rows, limit=15)
         if self.reference_per:
             yield Table("Against the reference", ["back end", "PER"], list(self.reference_per.items()))
 
@@ -115,9 +105,7 @@ class Pronouncer:
     A `stored` lexicon is one that a run wrote, and is taken exactly as it stands.
     """
 
-    def __init__(
-        self, folder: Path, settings: G2PSettings, normalise: Normaliser, stored: bool = False
-    ) -> None:
+    def __init__(self, folder: Path, settings: G2PSettings, normalise: Normaliser, stored: bool = False) -> None:
         self.folder, self.settings, self.normalise, self.stored = folder, settings, normalise, stored
         self._sources: dict[str, str] = {}
         self._faults: dict[str, str] = {}
@@ -158,9 +146,7 @@ class Pronouncer:
         pending = sorted(set(words) - self.entries.keys())
         for backend in [*self.backends, "spelling"]:
             pending = [
-                word
-                for word in pending
-                if word not in self.entries or (word in self._faults and backend != "spelling")
+                word for word in pending if word not in self.entries or (word in self._faults and backend != "spelling")
             ]
             for word, guess in zip(pending, self._convert(backend, pending), strict=True):
                 if guess.phones and (not guess.fault or word not in self.entries):
@@ -175,9 +161,7 @@ class Pronouncer:
             {word: self.entries[word] for word in words},
             dict(Counter(self._sources.get(word, LEXICON_FILE) for word in words).most_common()),
             {word: self._faults[word] for word in words if word in self._faults},
-            self._phone_error_rates(read_lexicon(reference, self.settings, self.normalise))
-            if reference
-            else {},
+            self._phone_error_rates(read_lexicon(reference, self.settings, self.normalise)) if reference else {},
         )
 
     def _phone_error_rates(self, reference: Entries) -> dict[str, float]:
@@ -187,9 +171,7 @@ class Pronouncer:
         rates = {}
         for backend in [*self.backends, "spelling"]:
             rows = []
-            for variants, guess in zip(
-                reference.values(), self._convert(backend, list(reference)), strict=True
-            ):
+            for variants, guess in zip(reference.values(), self._convert(backend, list(reference)), strict=True):
                 counts = edit_counts(variants, [guess.phones] * len(variants))
                 rows.append(counts[counts[:, :3].sum(1).argmin()])
             rates[backend] = total(np.array(rows).reshape(-1, 4)).rate

@@ -20,9 +20,7 @@ EDGE_APOSTROPHES = regex.compile(r"(?<![\p{L}\p{M}])'|'(?!\p{L})")
 NUMBER = regex.compile(r"(?<!\d[.,]?)(?:\d{1,3}(?:[,.\u202f\u00a0]\d{3})+|\d{1,15})(?![.,]?\d)")
 SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal})\s+|(?<=[。！？])")
 CLUSTER = regex.compile(r"\X")
-UNSPACED_SCRIPTS = regex.compile(
-    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
-)
+UNSPACED_SCRIPTS = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]")
 
 
 def nfc(text: str) -> str:

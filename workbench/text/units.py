@@ -39,9 +39,7 @@ class Units:
         pieces: int = 0,
     ) -> "Units":
         """From normalised training transcripts, every symbol of which gets a unit."""
-        draft = cls(
-            kind, RESERVED, normalise, pronounce, _train_pieces(texts, pieces) if kind == "pieces" else b""
-        )
+        draft = cls(kind, RESERVED, normalise, pronounce, _train_pieces(texts, pieces) if kind == "pieces" else b"")
         words = {word for text in texts for word in draft.words(text)}
         symbols = {symbol for word in words for symbol in draft.split(word)}
         if kind == "pieces":

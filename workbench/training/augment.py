@@ -42,9 +42,7 @@ class Effects:
         echoes = random.standard_normal(length) * np.logspace(0, -3, length)
         response = echoes / np.linalg.norm(echoes) * random.uniform(0.2, 1)
         response[0] = 1
-        return signal.oaconvolve(waveform, (response / np.linalg.norm(response)).astype(np.float32))[
-            : len(waveform)
-        ]
+        return signal.oaconvolve(waveform, (response / np.linalg.norm(response)).astype(np.float32))[: len(waveform)]
 
     def noise(self, waveform: np.ndarray, random: Random) -> np.ndarray:
         if self.noise_files:
@@ -55,9 +53,7 @@ class Effects:
             start = random.uniform(0, max(duration(path) - seconds, 0))
             noise = np.resize(load_segment(path, start, start + seconds, None), len(waveform))
         else:  # from hiss to rumble
-            noise = signal.lfilter(
-                [1], [1, -(1 - 10 ** random.uniform(-2, 0))], random.standard_normal(len(waveform))
-            )
+            noise = signal.lfilter([1], [1, -(1 - 10 ** random.uniform(-2, 0))], random.standard_normal(len(waveform)))
         ratio = 10 ** (random.uniform(*SIGNAL_TO_NOISE_DB) / 20)
         return waveform + noise * waveform.std() / (ratio * noise.std() + 1e-9)
 

@@ -47,16 +47,12 @@ class Batch:
     cursor: tuple[int, int]  # the epoch and position of the batch after this one
 
 
-def batches(
-    sources: Sequence[DataSource], batch_seconds: float, seed: int, cursor: tuple[int, int]
-) -> Iterator[Batch]:
+def batches(sources: Sequence[DataSource], batch_seconds: float, seed: int, cursor: tuple[int, int]) -> Iterator[Batch]:
     """Endless. A batch is one update's worth, for all processes together."""
     epoch, position = cursor
     while True:
         random = np.random.default_rng([seed, epoch])
-        drawn = np.concatenate(
-            [_draw(source, number, epoch, random) for number, source in enumerate(sources)]
-        )
+        drawn = np.concatenate([_draw(source, number, epoch, random) for number, source in enumerate(sources)])
         seconds = np.concatenate(
             [source.features.clips.seconds[drawn[drawn[:, 0] == n, 1]] for n, source in enumerate(sources)]
         )
@@ -66,9 +62,7 @@ def batches(
         for group in random.permutation(len(groups))[position:]:
             position += 1
             rows = groups[group]
-            yield Batch(
-                [Draw(*row) for row in drawn[rows].tolist()], float(seconds[rows].sum()), (epoch, position)
-            )
+            yield Batch([Draw(*row) for row in drawn[rows].tolist()], float(seconds[rows].sum()), (epoch, position))
         epoch, position = epoch + 1, 0
 
 

@@ -25,9 +25,7 @@ def map_emissions(
     def run(indices: Sequence[int]) -> list[Outcome]:
         outcomes = []
         for start in range(0, len(indices), CHUNK_CLIPS):
-            inputs = complete(
-                network, [features.fetch(index) for index in indices[start : start + CHUNK_CLIPS]]
-            )
+            inputs = complete(network, [features.fetch(index) for index in indices[start : start + CHUNK_CLIPS]])
             outcomes += function(network.emissions_from(inputs))
         return outcomes
 

@@ -59,9 +59,7 @@ class Features:
             path, header = self._shards[shard, copy]
             width, start, stop = header[0], header[row + 1], header[row + 2]
             try:
-                values = np.fromfile(
-                    path, np.int16, (stop - start) * width, offset=header.nbytes + 2 * start * width
-                )
+                values = np.fromfile(path, np.int16, (stop - start) * width, offset=header.nbytes + 2 * start * width)
                 return torch.from_numpy(values).view(torch.bfloat16).view(-1, width)
             except FileNotFoundError:  # the cache has been cleared meanwhile
                 pass
@@ -81,9 +79,7 @@ class Features:
                 )
                 with atomic(paths[shard, copy]) as partial, partial.open("wb") as file:
                     file.write(
-                        np.array(
-                            [outputs[0].shape[1], 0, *np.cumsum([len(clip) for clip in outputs])], np.int64
-                        ).data
+                        np.array([outputs[0].shape[1], 0, *np.cumsum([len(clip) for clip in outputs])], np.int64).data
                     )
                     file.write(torch.cat(outputs).cpu().view(torch.int16).numpy().data)
                 bar.update(len(outputs))
@@ -118,17 +114,13 @@ class Features:
 def complete(network: Network, fetched: Sequence[Tensor | np.ndarray]) -> list[Tensor]:
     """Runs the frozen blocks on those of `fetched` that are still waveforms."""
     computed = iter(network.frozen_output([item for item in fetched if isinstance(item, np.ndarray)]))
-    return [
-        next(computed) if isinstance(item, np.ndarray) else item.to(network.device.where) for item in fetched
-    ]
+    return [next(computed) if isinstance(item, np.ndarray) else item.to(network.device.where) for item in fetched]
 
 
 def trim_cache(limit_bytes: float) -> None:
     """Deletes the files that have gone unused longest, until the rest fit."""
     files = [file for file in cache_folder("features").iterdir() if not file.name.startswith(".")]
-    for _, size, file in sorted(
-        ((file.stat().st_mtime, file.stat().st_size, file) for file in files), reverse=True
-    ):
+    for _, size, file in sorted(((file.stat().st_mtime, file.stat().st_size, file) for file in files), reverse=True):
         limit_bytes -= size
         if limit_bytes < 0:
             file.unlink(missing_ok=True)

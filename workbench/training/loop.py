@@ -60,9 +60,7 @@ class Trainer:
         self.state.counters.allowed_seconds = processes.from_first(seconds)
         if self.state.path.is_file():
             self.state.load()
-            notice(
-                f"Resuming at step {self.state.counters.step}, {self.state.counters.progress:.0%} of the way."
-            )
+            notice(f"Resuming at step {self.state.counters.step}, {self.state.counters.progress:.0%} of the way.")
         self._origin = time.time() - self.state.counters.seconds
         self._saved, self._dev_seconds, self._bad_steps = time.time(), 0.0, 0
 
@@ -70,24 +68,16 @@ class Trainer:
         """Trains until that much of the schedule has passed."""
         counters = self.state.counters
         layout = "{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
-        with progress_bar(
-            None, "Training", total=1, initial=counters.progress, bar_format=layout, smoothing=0
-        ) as bar:
+        with progress_bar(None, "Training", total=1, initial=counters.progress, bar_format=layout, smoothing=0) as bar:
             loader = self._load(sources)
             while counters.progress < until - 1e-9:
                 batch, examples = next(loader)
-                self._update(
-                    batch, examples, sum(len(sources[draw.source].texts[draw.clip]) for draw in batch.draws)
-                )
+                self._update(batch, examples, sum(len(sources[draw.source].texts[draw.clip]) for draw in batch.draws))
                 counters.seconds = time.time() - self._origin
                 # The first process's clock is everyone's.
-                counters.progress, counters.seconds = processes.from_first(
-                    (self._progress(), counters.seconds)
-                )
+                counters.progress, counters.seconds = processes.from_first((self._progress(), counters.seconds))
                 due = sum(counters.progress >= point - 1e-9 for point in DEV_POINTS)
-                if counters.progress >= until - 1e-9 or (
-                    due > counters.evaluations and self._dev_is_affordable()
-                ):
+                if counters.progress >= until - 1e-9 or (due > counters.evaluations and self._dev_is_affordable()):
                     counters.evaluations = due
                     self.evaluate()
                 if time.time() - self._saved > CHECKPOINT_SECONDS[self.network.device.where.type]:

@@ -25,8 +25,8 @@ HEAD_FLOPS = 1.5e8  # a second of audio
 WHOLE_ENCODER_HOURS = 20  # from here on a GPU trains every block
 # Whether frames are pooled, and how many layers are trained: the dearest that leaves enough epochs wins.
 RECIPES = ((True, 3), (False, 3), (False, 5))
-ENOUGH_EPOCHS = 8
-EPOCHS_A_COPY, MAX_COPIES = 3, 12
+ENOUGH_EPOCHS = 14
+EPOCHS_A_COPY, MAX_COPIES = 6, 12
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,7 @@ def _span(what: str, first: int, last: int) -> str:
 def matmul_rate(device: Device) -> float:
     """Floating-point operations a second, measured on a product the size of a layer's."""
     rows = 16_384 if device.is_gpu else 768
-    left, right = (
-        torch.ones(shape, dtype=device.dtype, device=device.where) for shape in ((rows, 768), (3072, 768))
-    )
+    left, right = (torch.ones(shape, dtype=device.dtype, device=device.where) for shape in ((rows, 768), (3072, 768)))
     times = []
     for _ in range(12):
         started = time.perf_counter()
@@ -91,9 +89,7 @@ def matmul_rate(device: Device) -> float:
 
 def working_rate(device: Device) -> float:
     """What all processes together can be expected to sustain."""
-    return sum(processes.gather([matmul_rate(device)])) * (
-        GPU_EFFICIENCY if device.is_gpu else CPU_EFFICIENCY
-    )
+    return sum(processes.gather([matmul_rate(device)])) * (GPU_EFFICIENCY if device.is_gpu else CPU_EFFICIENCY)
 
 
 def default_source(device: Device, rate: float, seconds: float | None) -> str:
@@ -139,9 +135,7 @@ def make_plan(settings: Settings, situation: Situation) -> Plan:
     head = inherited.head if inherited else train.head or "convolutional"
     # English rows fit only the layer that they were trained on.
     layers = (
-        shape.layers
-        if inherited
-        else train.keep_layers or (shape.layers if head == "linear" else shape.useful_layers)
+        shape.layers if inherited else train.keep_layers or (shape.layers if head == "linear" else shape.useful_layers)
     )
     if layers > shape.layers or (isinstance(train.layers, int) and train.layers > layers):
         raise WorkbenchError(
@@ -175,9 +169,7 @@ def make_plan(settings: Settings, situation: Situation) -> Plan:
         frozen = 0 if hours >= WHOLE_ENCODER_HOURS and train.layers is None else frozen
     else:
         options = [blocks(*recipe) for recipe in RECIPES]
-        affordable = [
-            option for option in options if epochs(*situation.costs(layers, *option)) >= ENOUGH_EPOCHS
-        ]
+        affordable = [option for option in options if epochs(*situation.costs(layers, *option)) >= ENOUGH_EPOCHS]
         frozen, pool_before = (affordable or options[:1])[-1]
     frozen_cost, trained_cost = situation.costs(layers, frozen, pool_before)
     expected = epochs(frozen_cost, trained_cost)

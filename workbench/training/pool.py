@@ -36,9 +36,7 @@ def _speech_probabilities(detector: Any, path: Path) -> tuple[np.ndarray, int]:
         if len(buffer) >= VAD_BLOCK:
             parts.append(detector.audio_forward(buffer[:VAD_BLOCK]))
             buffer = buffer[VAD_BLOCK:]
-    return np.concatenate(
-        parts + ([detector.audio_forward(buffer)] if len(buffer) >= VAD_FRAME else [])
-    ), length
+    return np.concatenate(parts + ([detector.audio_forward(buffer)] if len(buffer) >= VAD_FRAME else [])), length
 
 
 def _stretches(found: Sequence[dict[str, int]], max_seconds: float) -> Iterator[tuple[float, float]]:
@@ -78,6 +76,4 @@ def find_speech(files: Sequence[Path], max_seconds: float) -> tuple[list[Utteran
         lambda own: [cut(file) for file in progress_bar(own, "Finding speech", unit=" files")], files
     )
     results = [result for part in parts for result in part]
-    return [one for one in results if isinstance(one, Utterance)], [
-        one for one in results if isinstance(one, Problem)
-    ]
+    return [one for one in results if isinstance(one, Utterance)], [one for one in results if isinstance(one, Problem)]

@@ -29,9 +29,7 @@ def label_clips(network: Network, decoder: Decoder, features: Features) -> list[
     def label(emissions: Emissions) -> Label:
         words = decoder.decode(emissions)
         confidence = (
-            np.average([word.confidence for word in words], weights=[len(word.text) for word in words])
-            if words
-            else 0
+            np.average([word.confidence for word in words], weights=[len(word.text) for word in words]) if words else 0
         )
         return Label(decoder.text(words), round(float(confidence), 4))
 

@@ -33,17 +33,13 @@ class Counters:
 
 
 class State:
-    def __init__(
-        self, parameters: dict[str, torch.nn.Parameter], optimizer: torch.optim.Optimizer, path: Path
-    ) -> None:
+    def __init__(self, parameters: dict[str, torch.nn.Parameter], optimizer: torch.optim.Optimizer, path: Path) -> None:
         self.parameters, self.optimizer, self.path = parameters, optimizer, path
         self.counters = Counters()
         self.best: dict[str, Tensor] = {}
 
     def keep_as_best(self) -> None:
-        self.best = {
-            name: parameter.detach().to("cpu", torch.bfloat16) for name, parameter in self.parameters.items()
-        }
+        self.best = {name: parameter.detach().to("cpu", torch.bfloat16) for name, parameter in self.parameters.items()}
 
     def restore(self, weights: dict[str, Tensor]) -> None:
         for name, parameter in self.parameters.items():

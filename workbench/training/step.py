@@ -65,8 +65,7 @@ class Gradients:
             return loss.item()
         # One sum after all parts, not DDP's hooks: a process that retries or has no clips cannot hang the rest.
         own = [
-            torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
-            for parameter in self.parameters
+            torch.zeros_like(parameter) if parameter.grad is None else parameter.grad for parameter in self.parameters
         ]
         summed = processes.add_up(torch.cat([tensor.flatten() for tensor in (*own, loss)]))
         for parameter, gradient in zip(
@@ -91,9 +90,7 @@ class Gradients:
     def _loss(self, examples: Sequence[Example], step: int) -> Tensor:
         network = self.network
         inputs = complete(network.eval(), [example.fetched for example in examples])
-        inputs = [
-            self._augment(hidden, example, step) for hidden, example in zip(inputs, examples, strict=True)
-        ]
+        inputs = [self._augment(hidden, example, step) for hidden, example in zip(inputs, examples, strict=True)]
         hidden, lengths = pad(inputs, LENGTH_MULTIPLE)
         emissions, lengths = network.train()(hidden, lengths)
         losses = []
@@ -102,9 +99,7 @@ class Gradients:
                 labels = [examples[row].labels[head] for row in rows]
                 each = functional.ctc_loss(
                     scores[rows].transpose(0, 1),
-                    torch.tensor(
-                        [label for clip in labels for label in clip], dtype=torch.long, device=scores.device
-                    ),
+                    torch.tensor([label for clip in labels for label in clip], dtype=torch.long, device=scores.device),
                     lengths[rows],
                     torch.tensor([len(clip) for clip in labels]),
                     reduction="none",

@@ -6,6 +6,7 @@ from workbench.corpus.folder import CorpusFolder
 from workbench.corpus.readers import (
     common_voice,
     elan,
+    festvox,
     huggingface,
     kaldi,
     lhotse,
@@ -24,6 +25,7 @@ from workbench.progress import some
 READERS = {
     "common-voice": common_voice,
     "kaldi": kaldi,
+    "festvox": festvox,
     "lhotse": lhotse,
     "nemo": nemo,
     "huggingface": huggingface,
@@ -57,9 +59,7 @@ def read_folder(folder: CorpusFolder) -> Iterator[Utterance]:
         raise WorkbenchError(f"corpus.format = {name!r} is unknown. {suggestion(name, READERS)}")
     files = READERS[name].find(folder)
     if not files:
-        raise WorkbenchError(
-            f"{folder.path} holds no files in the format {name!r}, which corpus.format names."
-        )
+        raise WorkbenchError(f"{folder.path} holds no files in the format {name!r}, which corpus.format names.")
     yield from READERS[name].read(folder, files)
     if name in BY_SUFFIX or name == "table":
         stems = {file.stem for file in files}

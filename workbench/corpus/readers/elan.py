@@ -34,9 +34,7 @@ def parse(file: Path) -> Document:
             )
             for tier in root.iter("TIER")
         ]
-        descriptors = sorted(
-            root.iter("MEDIA_DESCRIPTOR"), key=lambda media: "audio" not in media.get("MIME_TYPE", "")
-        )
+        descriptors = sorted(root.iter("MEDIA_DESCRIPTOR"), key=lambda media: "audio" not in media.get("MIME_TYPE", ""))
         offsets = {
             link: int(media.get("TIME_ORIGIN", 0)) / 1000
             for media in descriptors

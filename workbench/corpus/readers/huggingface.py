@@ -31,9 +31,7 @@ def read(folder: CorpusFolder, files: list[Path]) -> Iterator[Utterance]:
     for file in files:
         with reading(file, "a data set"):
             name, split = folder.id_of(file), folder.split_of(file, listing=True)
-            yield from _unpack(
-                folder, _records(file), name, split, str(file.parent), (file, file_state(file))
-            )
+            yield from _unpack(folder, _records(file), name, split, str(file.parent), (file, file_state(file)))
 
 
 def read_hub(folder: CorpusFolder) -> Iterator[Utterance]:
@@ -52,9 +50,7 @@ def _records(file: Path) -> Iterator[dict[str, Any]]:
     import pyarrow.parquet
 
     is_parquet = file.suffix.lower() == ".parquet"
-    batches = (
-        pyarrow.parquet.ParquetFile(file).iter_batches(64) if is_parquet else pyarrow.ipc.open_stream(file)
-    )
+    batches = pyarrow.parquet.ParquetFile(file).iter_batches(64) if is_parquet else pyarrow.ipc.open_stream(file)
     for batch in batches:
         yield from batch.to_pylist()
 
@@ -78,9 +74,7 @@ def _unpack(
 
 def _row(folder: CorpusFolder, record: dict[str, Any], name: str, file: Path, target: Path) -> dict[str, Any]:
     # A `path` column beside embedded audio names a file on the publisher's machine.
-    embedded = next(
-        (key for key, value in record.items() if isinstance(value, dict) and "bytes" in value), None
-    )
+    embedded = next((key for key, value in record.items() if isinstance(value, dict) and "bytes" in value), None)
     columns = find_columns(record, ({"audio": embedded} if embedded else {}) | folder.settings.columns)
     if not columns:
         raise WorkbenchError(
@@ -93,7 +87,5 @@ def _row(folder: CorpusFolder, record: dict[str, Any], name: str, file: Path, ta
         if audio.get("bytes"):
             file.write_bytes(audio["bytes"])
             row["audio"] = str(target / file.name)
-            row.setdefault(
-                "id", f"{Path(audio.get('path') or 'clip').stem}-{fingerprint([audio['bytes']])[:8]}"
-            )
+            row.setdefault("id", f"{Path(audio.get('path') or 'clip').stem}-{fingerprint([audio['bytes']])[:8]}")
     return row

@@ -19,8 +19,7 @@ def read(folder: CorpusFolder, files: list[Path]) -> Iterator[Utterance]:
         directory = file.parent
         recordings, texts = read_keyed(file), read_keyed(directory / "text")
         segments, speakers = (
-            read_keyed(directory / name) if (directory / name).is_file() else {}
-            for name in ("segments", "utt2spk")
+            read_keyed(directory / name) if (directory / name).is_file() else {} for name in ("segments", "utt2spk")
         )
         split = "" if directory == folder.root else split_name(directory.name)
         for name in {**texts, **(segments or recordings)}:

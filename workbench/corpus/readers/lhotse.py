@@ -12,9 +12,7 @@ from workbench.files import read_json_lines, reading
 
 
 def _having(folder: CorpusFolder, *keys: str) -> list[Path]:
-    return [
-        file for file in folder.with_suffix(*nemo.SUFFIXES) if set(keys) <= nemo.first_record(file).keys()
-    ]
+    return [file for file in folder.with_suffix(*nemo.SUFFIXES) if set(keys) <= nemo.first_record(file).keys()]
 
 
 def find(folder: CorpusFolder) -> list[Path]:
@@ -24,9 +22,7 @@ def find(folder: CorpusFolder) -> list[Path]:
 
 
 def read(folder: CorpusFolder, files: list[Path]) -> Iterator[Utterance]:
-    recordings = {
-        entry["id"]: entry for file in _having(folder, "sources") for entry in read_json_lines(file)
-    }
+    recordings = {entry["id"]: entry for file in _having(folder, "sources") for entry in read_json_lines(file)}
     for file in files:
         with reading(file, "a Lhotse manifest"):
             for entry in read_json_lines(file):
@@ -44,9 +40,7 @@ def _utterance(
 ) -> Utterance:
     wanted = supervision.get("channel", 0)
     channels = wanted if isinstance(wanted, list) else [wanted]
-    source = next(
-        (source for source in recording.get("sources", []) if channels[0] in source["channels"]), {}
-    )
+    source = next((source for source in recording.get("sources", []) if channels[0] in source["channels"]), {})
     kind = source.get("type")
     one_of_several = kind and len(channels) == 1 and len(source["channels"]) > 1
     start = offset + supervision["start"]

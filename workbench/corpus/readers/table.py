@@ -53,7 +53,5 @@ def read_file(folder: CorpusFolder, file: Path) -> Iterator[Utterance]:
                 f"{where}: the cells do not match the {len(header)} columns of the header. Put text that holds "
                 'the separator in quotes, and double any " inside it.'
             )
-        record = dict(
-            zip(reversed(header), reversed((cells + [""] * len(header))[: len(header)]), strict=True)
-        )
+        record = dict(zip(reversed(header), reversed((cells + [""] * len(header))[: len(header)]), strict=True))
         yield to_utterance(record, columns, folder, beside, split, where)

@@ -23,9 +23,7 @@ def parse(file: Path, languages: tuple[str, ...]) -> Document:
     root = parse_xml(file)
     names = {speaker.get("id", ""): speaker.get("name", "") for speaker in root.iter("Speaker")}
     with reading(file, "a Transcriber file"):
-        annotations = [
-            annotation for turn in root.iter("Turn") for annotation in _turn(turn, names, languages)
-        ]
+        annotations = [annotation for turn in root.iter("Turn") for annotation in _turn(turn, names, languages)]
     media = root.get("audio_filename")
     return Document([Tier("transcript", annotations)], [media] if media else [])
 

@@ -23,19 +23,13 @@ NOT_XML = regex.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 def eaf(transcript: Transcript, folder: Path) -> str:
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    root = Element(
-        "ANNOTATION_DOCUMENT", SCHEMA, AUTHOR="asr-workbench", DATE=now, FORMAT="3.0", VERSION="3.0"
-    )
+    root = Element("ANNOTATION_DOCUMENT", SCHEMA, AUTHOR="asr-workbench", DATE=now, FORMAT="3.0", VERSION="3.0")
     header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     if transcript.path:
         media = Path(transcript.path).resolve()
-        kind = (
-            "audio/x-wav" if media.suffix.lower() == ".wav" else mimetypes.guess_type(media)[0] or "unknown"
-        )
+        kind = "audio/x-wav" if media.suffix.lower() == ".wav" else mimetypes.guess_type(media)[0] or "unknown"
         relative = "./" + Path(os.path.relpath(media, folder.resolve())).as_posix()
-        SubElement(
-            header, "MEDIA_DESCRIPTOR", MEDIA_URL=media.as_uri(), MIME_TYPE=kind, RELATIVE_MEDIA_URL=relative
-        )
+        SubElement(header, "MEDIA_DESCRIPTOR", MEDIA_URL=media.as_uri(), MIME_TYPE=kind, RELATIVE_MEDIA_URL=relative)
     SubElement(root, "TIME_ORDER")
     for (speaker, level), intervals in tiers_of(transcript).items():
         add_tier(root, tier_name(speaker, level), speaker, intervals)
@@ -46,18 +40,11 @@ def eaf(transcript: Transcript, folder: Path) -> str:
 def add_tier(root: Element, name: str, speaker: str, intervals: Sequence[Interval]) -> None:
     def unused(prefix: str, attribute: str) -> Iterator[str]:
         numbers = (regex.sub(r"\D", "", element.get(attribute, "")) for element in root.iter())
-        return (
-            f"{prefix}{number}"
-            for number in itertools.count(1 + max(map(int, filter(None, numbers)), default=0))
-        )
+        return (f"{prefix}{number}" for number in itertools.count(1 + max(map(int, filter(None, numbers)), default=0)))
 
     taken = {tier.get("TIER_ID") for tier in root.iter("TIER")}
-    name = next(
-        option for number in itertools.count(1) if (option := name + f" {number}" * (number > 1)) not in taken
-    )
-    tier = Element(
-        "TIER", {"PARTICIPANT": speaker} if speaker else {}, LINGUISTIC_TYPE_REF=TIER_TYPE, TIER_ID=name
-    )
+    name = next(option for number in itertools.count(1) if (option := name + f" {number}" * (number > 1)) not in taken)
+    tier = Element("TIER", {"PARTICIPANT": speaker} if speaker else {}, LINGUISTIC_TYPE_REF=TIER_TYPE, TIER_ID=name)
     order, slots, annotations = (
         next(root.iter("TIME_ORDER")),
         unused("ts", "TIME_SLOT_ID"),
@@ -65,8 +52,7 @@ def add_tier(root: Element, name: str, speaker: str, intervals: Sequence[Interva
     )
     for (start, end, text), identifier in zip(intervals, annotations, strict=False):
         first, second = (
-            SubElement(order, "TIME_SLOT", TIME_SLOT_ID=next(slots), TIME_VALUE=str(time))
-            for time in (start, end)
+            SubElement(order, "TIME_SLOT", TIME_SLOT_ID=next(slots), TIME_VALUE=str(time)) for time in (start, end)
         )
         references = {
             "TIME_SLOT_REF1": first.attrib["TIME_SLOT_ID"],

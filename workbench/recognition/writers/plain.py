@@ -21,6 +21,5 @@ def ctm(transcript: Transcript, _: Path) -> str:
     name = "_".join(Path(transcript.path).stem.split()) or "audio"
     words = sorted(transcript.words, key=lambda word: word.start)
     return "".join(
-        f"{name} 1 {word.start:.3f} {word.end - word.start:.3f} {word.word} {word.confidence:.3f}\n"
-        for word in words
+        f"{name} 1 {word.start:.3f} {word.end - word.start:.3f} {word.word} {word.confidence:.3f}\n" for word in words
     )

@@ -29,10 +29,7 @@ def _cues(transcript: Transcript) -> Iterator[tuple[Segment, float, list[str]]]:
     separator, width = transcript.separator, _width(transcript.separator)
     cues = []
     for segment in transcript.segments:
-        fits = (
-            max(map(len, _lines(segment.text, separator))) <= width
-            and segment.end - segment.start <= MAX_SECONDS
-        )
+        fits = max(map(len, _lines(segment.text, separator))) <= width and segment.end - segment.start <= MAX_SECONDS
         parts = [segment] if fits else segments_of(segment.words, separator, MAX_SECONDS, 2 * width)
         for part in parts:
             too_wide = max(map(len, _lines(part.text, separator))) > width
@@ -51,9 +48,7 @@ def srt(transcript: Transcript, _: Path) -> str:
     # SRT has no escapes, and players take anything in angle brackets for a tag.
     safe = str.maketrans("<>", "‹›")
     return "".join(
-        f"{number}\n{_clock(cue.start, ',')} --> {_clock(end, ',')}\n"
-        + "\n".join(lines).translate(safe)
-        + "\n\n"
+        f"{number}\n{_clock(cue.start, ',')} --> {_clock(end, ',')}\n" + "\n".join(lines).translate(safe) + "\n\n"
         for number, (cue, end, lines) in enumerate(_cues(transcript), 1)
     )
 

@@ -17,9 +17,7 @@ def textgrid(transcript: Transcript, _: Path) -> str:
             "name": tier_name(*key),
             "xmin": 0,
             "xmax": end,
-            "entries": [
-                constants.Interval(start / 1000, stop / 1000, text) for start, stop, text in intervals
-            ],
+            "entries": [constants.Interval(start / 1000, stop / 1000, text) for start, stop, text in intervals],
         }
         for key, intervals in tiers.items()
     ]

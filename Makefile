@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint notebooks gpu-check
+
+demo: .venv/installed
+	$(BIN)/workbench demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+notebooks: .venv/installed-notebooks
+	$(BIN)/jupyter lab notebooks
+
+gpu-check: .venv/installed
+	$(BIN)/python -m benchmarks.gpu
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	touch $@
+
+.venv/installed-%: .venv/installed
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[$*]'
+	touch $@

@@ -1,0 +1,66 @@
+import json
+import os
+
+import pytest
+from support import QUICK
+
+import workbench
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["WORKBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def spanish(tmp_path_factory):
+    """A language folder for 120 synthetic clips, which are in ../corpus."""
+    return workbench.demo_language(tmp_path_factory.mktemp("demo"), clips=120)
+
+
+@pytest.fixture(scope="session")
+def run(spanish):
+    """The smallest real checkpoint, trained until it reads the synthetic speech well."""
+    settings = {"train.steps": 220, "train.layers": 1, "train.pool": True, "units.phone_loss": 0.3, "decode.beam": 16}
+    return workbench.train(spanish, spanish.folder.parent / "run", source="openai/whisper-tiny.en", overrides=QUICK | settings)
+
+
+@pytest.fixture(scope="session")
+def recognizer(run):
+    return workbench.Recognizer(run)
+
+
+@pytest.fixture(scope="session")
+def spoken(spanish):
+    """The test clips, as (path, normalised text)."""
+    from workbench.corpus.catalogue import read_catalogue
+
+    return [(one.audio, spanish.normalise(one.text)) for one in read_catalogue(spanish).split("test")]
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Folders of tiny random models, by family."""
+    import torch
+    import transformers as tf
+
+    torch.manual_seed(0)
+    root = tmp_path_factory.mktemp("models")
+    shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+    waves = shape | {"conv_dim": [16] * 7, "num_conv_pos_embeddings": 8, "num_conv_pos_embedding_groups": 2, "vocab_size": 29}
+    whisper = {"d_model": 32, "encoder_layers": 2, "decoder_layers": 1, "encoder_ffn_dim": 64, "decoder_ffn_dim": 8}
+    parakeet = tf.ParakeetEncoderConfig(**shape, subsampling_conv_channels=8).to_dict()
+    models = {
+        "whisper": tf.WhisperModel(tf.WhisperConfig(**whisper, encoder_attention_heads=2, decoder_attention_heads=2)),
+        "wav2vec2": tf.Wav2Vec2ForCTC(tf.Wav2Vec2Config(**waves)),
+        "xls-r": tf.Wav2Vec2Model(tf.Wav2Vec2Config(**waves, do_stable_layer_norm=True, feat_extract_norm="layer")),
+        "hubert": tf.HubertModel(tf.HubertConfig(**waves)),
+        "wavlm": tf.WavLMModel(tf.WavLMConfig(**waves)),
+        "parakeet": tf.ParakeetForCTC(tf.ParakeetCTCConfig(encoder_config=parakeet, vocab_size=5, pad_token_id=4)),
+    }
+    for name, model in models.items():
+        model.save_pretrained(root / name)
+    letters = ["<pad>", "|", "'", *"ABCDEFGHIJKLMNOPQRSTUVWXYZ"]
+    (root / "wav2vec2" / "vocab.json").write_text(json.dumps({letter: n for n, letter in enumerate(letters)}))
+    (root / "parakeet" / "tokenizer.json").write_text(json.dumps({"model": {"vocab": {"▁": 0, "a": 1, "e": 2, "ch": 3}}}))
+    return {name: root / name for name in models}

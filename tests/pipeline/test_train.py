@@ -1,0 +1,191 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+import safetensors.torch
+import torch
+from support import CORPORA, QUICK, ROOT, eaf, needs_corpora, wav, write
+
+import workbench
+from workbench.corpus.audio import load_audio, write_wav
+from workbench.training import loop
+from workbench.training.step import Gradients
+
+TINY = QUICK | {"train.steps": 60, "train.hours": 0.02, "train.head_learning_rate": 3e-3, "train.batch_seconds": 6, "decode.beam": 1}
+
+
+@pytest.fixture
+def any_output(monkeypatch):
+    """A random encoder needs more steps to start writing than a test of the plumbing can give it."""
+    monkeypatch.setattr(loop, "SILENT", 0)
+
+
+def weights(run):
+    return safetensors.torch.load_file(run.folder / "model" / "weights.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("family", "layers"), [("whisper", "all"), ("wav2vec2", 0), ("xls-r", 1), ("hubert", "all"), ("wavlm", 1), ("parakeet", "all")]
+)
+def test_every_family_learns(spanish, tiny, tmp_path, any_output, family, layers):
+    run = workbench.train(spanish, tmp_path, source=tiny[family], overrides=TINY | {"train.layers": layers, "train.steps": 30})
+    assert run.history()[-1]["loss"] < 0.9 * run.history()[0]["loss"]
+    assert workbench.evaluate(run, "dev").summary["greedy"]["cer"] == pytest.approx(run.record["dev"]["greedy"]["cer"], abs=2)
+
+
+@needs_corpora
+def test_a_real_checkpoint_learns_real_speech(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_CORPORA", str(CORPORA))
+    settings = QUICK | {"train.steps": 200, "train.layers": 2}
+    run = workbench.train(ROOT / "languages/kichwa", tmp_path, train_split="train-10min", source="openai/whisper-tiny.en", overrides=settings)
+    dev = run.record["dev"]
+    assert dev["greedy"]["cer"] < min(30, run.history()[0]["cer"] / 2) and dev["decoded"]["wer"] < dev["greedy"]["wer"]
+
+
+@pytest.mark.parametrize("units", ["phones", "pieces"])
+def test_other_units_come_out_in_spelling(spanish, run, tmp_path, spoken, units):
+    settings = QUICK | {"train.steps": 150 if units == "pieces" else 20, "units.pieces": 45}
+    other = workbench.train(spanish, tmp_path, units=units, source=run.folder, overrides=settings)
+    evaluation = workbench.evaluate(other)
+    assert evaluation.cer < 15 and ("per" in evaluation.summary) == (units == "phones")
+    if units == "phones":
+        assert set(workbench.Recognizer(other).transcribe(spoken[0][0], ipa=True).text) & set("ɾβðɣɲθʎx")
+
+
+def test_unusable_clips_are_left_out_listed_and_kept_from_the_units(spanish, run, tmp_path, capsys):
+    shutil.copytree(spanish.folder.parent / "corpus", corpus := tmp_path / "corpus")
+    wav(corpus / "clips" / "crammed.wav", 0.3)
+    write(corpus / "clips" / "broken.wav", "not audio")
+    shutil.copy(corpus / "clips" / "test-000.wav", corpus / "clips" / "leak.wav")
+    wav(corpus / "clips" / "long.wav", 35)
+    additions = {"train": f"x\tcrammed.wav\t{'ab' * 15}\nx\tbroken.wav\ta\nx\tleak.wav\tжж\n", "test": "x\tlong.wav\tщщ carry\n"}
+    for split, rows in additions.items():
+        write(corpus / f"{split}.tsv", (corpus / f"{split}.tsv").read_text() + rows)
+    trained = workbench.train(workbench.add(tmp_path / "x", corpus), tmp_path / "run", source=run.folder, overrides=QUICK | {"train.steps": 2})
+    listed = [line.split("\t")[:2] for line in (trained.training / "left-out.tsv").read_text().splitlines()[1:]]
+    assert sorted(listed) == [["broken", "corrupt audio"], ["crammed", "transcript too long"], ["leak", "shared audio"]]
+    assert "Left out: 1" in capsys.readouterr().err
+    assert not {"ж", "щ"} & set(trained.load_model().units["graphemes"].symbols)
+    assert workbench.evaluate(trained).results[-1].reference == "щщ carry"
+
+
+def test_a_long_annotation_is_split_by_alignment_with_all_its_words(spanish, run, spoken, tmp_path):
+    import numpy as np
+
+    from workbench.pipeline.learner import TRANSCRIPTS, stored_sentences
+
+    write_wav(tmp_path / "corpus/train/talk.wav", samples := np.concatenate([load_audio(path) for path, _ in spoken]))
+    eaf(tmp_path / "corpus/train/talk.eaf", {("tx", ""): [(0, len(samples) / 16_000, text := " ".join(text for _, text in spoken))]})
+    for seed, split in enumerate(("dev", "test")):
+        shutil.copy(spoken[seed][0], wav(tmp_path / f"corpus/{split}/talk.wav"))
+        eaf(tmp_path / f"corpus/{split}/talk.eaf", {("tx", ""): [(0, 2, spoken[seed][1])]})
+    language = workbench.add(tmp_path / "x", tmp_path / "corpus")
+    with pytest.raises(workbench.WorkbenchError, match="too long"):
+        workbench.train(language, tmp_path / "run", source="openai/whisper-tiny.en")
+    trained = workbench.train(language, tmp_path / "run", source=run.folder, overrides=QUICK | {"train.steps": 1})
+    assert " ".join(stored_sentences(trained, TRANSCRIPTS)) == text and trained.record["utterances"] > 2
+
+
+def test_a_model_of_blanks_is_never_saved(spanish, tiny, tmp_path):
+    with pytest.raises(workbench.WorkbenchError, match="nothing but blanks"):
+        workbench.train(spanish, tmp_path, source=tiny["whisper"], overrides=TINY | {"train.steps": 8})
+    assert not (tmp_path / "run.json").exists() and not (tmp_path / "model").exists()
+
+
+def test_an_interrupted_run_resumes_to_the_very_same_weights(spanish, tiny, tmp_path, monkeypatch, any_output):
+    def train(name, **more):
+        return workbench.train(spanish, tmp_path / name, source=tiny["whisper"], overrides=TINY | {"train.steps": 24, "augment.copies": 1} | more)
+
+    whole, original = train("whole"), Gradients.__call__
+    monkeypatch.setitem(loop.CHECKPOINT_SECONDS, "cpu", 0)
+    for stop in (3, 17):
+        with monkeypatch.context() as patch, pytest.raises(SystemExit):
+            patch.setattr(Gradients, "__call__", lambda own, examples, step, letters, stop=stop: sys.exit() if step == stop else original(own, examples, step, letters))
+            train("resumed")
+    with pytest.raises(workbench.WorkbenchError, match="unfinished run with other settings"):
+        train("resumed", **{"train.seed": 1})
+    checkpoint = tmp_path / "resumed/work/checkpoint.safetensors"
+    checkpoint.write_bytes((content := checkpoint.read_bytes())[:-9])
+    with pytest.raises(workbench.WorkbenchError, match="damaged"):
+        train("resumed")
+    checkpoint.write_bytes(content)
+    torch.testing.assert_close(weights(train("resumed")), weights(whole), atol=0, rtol=0)
+    # Caching the frozen blocks changes the speed alone.
+    assert train("uncached", **{"train.disk_gb": 0, "augment.effects": []}).history()[-1]["loss"] == train("cached", **{"augment.effects": []}).history()[-1]["loss"]
+
+
+def test_running_out_of_memory_splits_the_batch_and_goes_on(spanish, tiny, tmp_path, monkeypatch, any_output, capsys):
+    original = Gradients._loss
+
+    def small_memory(own, examples, step):
+        if len(examples) > 1:
+            raise torch.OutOfMemoryError
+        return original(own, examples, step)
+
+    monkeypatch.setattr(Gradients, "_loss", small_memory)
+    assert workbench.train(spanish, tmp_path, source=tiny["whisper"], overrides=TINY | {"train.steps": 5}).record["steps"] == 5
+    assert "Out of memory" in capsys.readouterr().err
+
+
+def test_two_processes_make_the_same_updates_as_one(spanish, run, tmp_path):
+    # Batches of one to three clips, so that the shards are uneven and sometimes empty.
+    settings = QUICK | {"train.steps": 6, "train.batch_seconds": 5, "train.precision": "fp32", "train.masking": 0, "train.hours": 0.02}
+    alone = workbench.train(spanish, tmp_path / "one", source=run.folder, overrides=settings)
+    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2", "-m", "workbench"]
+    options = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
+    subprocess.run([*launch, "train", spanish.folder, "--source", run.folder, "--out", tmp_path / "two", *options], check=True, timeout=200)
+    together = workbench.Run.open(tmp_path / "two")
+    assert [p["loss"] for p in together.history()[1:]] == pytest.approx([p["loss"] for p in alone.history()[1:]], rel=1e-3)
+    clips = spanish.folder.parent / "corpus" / "untranscribed"
+    printed = subprocess.check_output([*launch, "transcribe", together.folder, clips, "--format=jsonl"], text=True, timeout=200)
+    assert [json.loads(line)["path"] for line in printed.splitlines()] == sorted(map(str, clips.iterdir()))
+
+
+def test_finished_runs_and_other_files_are_never_overwritten(spanish, run, tmp_path):
+    with pytest.raises(workbench.WorkbenchError, match="never overwritten"):
+        workbench.train(spanish, run.folder, minutes=1)
+    write(tmp_path / "model" / "mine.txt", "mine")
+    with pytest.raises(workbench.WorkbenchError, match="not a run's"):
+        workbench.train(spanish, tmp_path, minutes=1)
+
+
+def test_languages_trained_together_each_get_a_run(spanish, run, tmp_path):
+    other = workbench.add(tmp_path / "other", spanish.folder.parent / "corpus", overrides={"text.replace": {"ll": "y"}})
+    runs = workbench.train_together([spanish, other], tmp_path / "both", QUICK | {"train.source": str(run.folder), "train.steps": 4})
+    assert [one.name for one in runs] == ["spanish", "other"] and all(workbench.evaluate(one).cer < 20 for one in runs)
+
+
+def test_a_learning_curve_has_nested_subsets(spanish, run, tmp_path):
+    runs = workbench.learning_curve(spanish, [0.01, 0.03], tmp_path, overrides=QUICK | {"train.source": str(run.folder), "train.steps": 1})
+    smaller, larger = (set((one.training / "trained-on.txt").read_text().split()) for one in runs)
+    assert smaller < larger and [one.record["hours"] for one in runs] == pytest.approx([0.01, 0.03], abs=1e-3)
+
+
+def test_adapt_adds_words_but_not_held_out_sentences(run, spoken, tmp_path):
+    text = write(tmp_path / "news.txt", f"El ministro llega hoy. {spoken[0][1].upper()}!\nY dijo que {spoken[1][1]}\n")
+    adapted = workbench.adapt(run, text, tmp_path / "adapted")
+    assert "ministro" in adapted.load_model().language_models.words.index
+    assert adapted.record["language_model"]["held_out_sentences_removed"] == 2
+    torch.testing.assert_close(weights(adapted), weights(run), atol=0, rtol=0)
+
+
+def test_self_training_labels_each_clip_once_and_leaves_held_out_audio_alone(spanish, run, spoken, tmp_path):
+    corpus = spanish.folder.parent / "corpus"
+    write_wav(tmp_path / "pool" / "converted.wav", 0.7 * load_audio(spoken[0][0]))
+    settings = {"train.steps": 20, "self_train.rounds": 2, "augment.copies": 1}
+    student = workbench.self_train(run, [corpus, tmp_path / "pool"], tmp_path / "student", overrides=settings)
+    rows = [json.loads(line) for line in (student.training / "pseudo-labels-2.jsonl").read_text().splitlines()]
+    assert [row["audio_filepath"] for row in rows] == [*sorted(map(str, (corpus / "untranscribed").iterdir())), str(tmp_path / "pool/converted.wav")]
+    assert rows[-1]["rejected"] == "duplicates dev or test" and {row["labelled_by"] for row in rows} == {"model"}
+    assert [one["round"] for one in student.record["rounds"]] == [1, 2]
+    assert student.record["dev"]["decoded"]["wer"] <= run.record["dev"]["decoded"]["wer"]
+
+
+def test_a_pool_of_noise_and_silence_leaves_the_model_as_it_was(run, tmp_path, capsys):
+    wav(tmp_path / "pool" / "noise.wav", 40)
+    write_wav(tmp_path / "pool" / "silence.wav", torch.zeros(80_000).numpy())
+    student = workbench.self_train(run, tmp_path / "pool", tmp_path / "student", overrides={"train.steps": 5})
+    assert "did not help" in capsys.readouterr().err
+    torch.testing.assert_close(weights(student), weights(run), atol=0, rtol=0)

@@ -1,0 +1,85 @@
+"""What several test modules build their inputs with."""
+
+import os
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+from workbench.corpus.audio import SAMPLE_RATE, write_wav
+from workbench.corpus.folder import CorpusFolder
+from workbench.corpus.readers import read_folder
+from workbench.settings import CorpusSettings, TextSettings
+from workbench.text.normalise import Normaliser
+from workbench.text.units import Units
+
+ROOT = Path(__file__).parent.parent
+CORPORA = Path(os.environ.get("WORKBENCH_CORPORA") or ROOT.parent / "shared" / "corpora").resolve()
+needs_corpora = pytest.mark.skipif(not (CORPORA / "formats").is_dir(), reason="WORKBENCH_CORPORA has no real speech")
+QUICK = {"tracking.wandb": "off", "augment.copies": 0, "decode.beam": 4}
+
+
+def noise(seconds, seed=0):
+    return np.random.default_rng(seed).uniform(-0.3, 0.3, round(seconds * SAMPLE_RATE)).astype(np.float32)
+
+
+def wav(path, seconds=1.0, seed=0):
+    write_wav(path, noise(seconds, seed))
+    return path
+
+
+def encode(path, channels, rate, codec, metadata=None):
+    """`channels` is (channels, samples) at `rate`."""
+    layout = {1: "mono", 2: "stereo", 8: "7.1"}[len(channels)]
+    with av.open(path, "w") as container:
+        container.metadata.update(metadata or {})
+        stream = container.add_stream(codec, rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(channels.T, np.float32).reshape(1, -1), "flt", layout)
+        frame.sample_rate = rate
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return path
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode())
+    return path
+
+
+def read(path, **settings):
+    return list(read_folder(CorpusFolder(path, CorpusSettings(path=str(path), **settings))))
+
+
+def eaf(path, tiers, media="talk.wav"):
+    """`tiers` maps (name, participant) to (start, end, text) in seconds."""
+    slots, bodies = [], []
+    for (name, participant), annotations in tiers.items():
+        bodies.append(f'<TIER TIER_ID="{name}" PARTICIPANT="{participant}" LINGUISTIC_TYPE_REF="lt">')
+        for start, end, text in annotations:
+            first = len(slots) + 1
+            slots += [f'<TIME_SLOT TIME_SLOT_ID="ts{first + n}" TIME_VALUE="{round(1000 * t)}"/>' for n, t in enumerate((start, end))]
+            bodies.append(
+                f'<ANNOTATION><ALIGNABLE_ANNOTATION ANNOTATION_ID="a{first}" TIME_SLOT_REF1="ts{first}" '
+                f'TIME_SLOT_REF2="ts{first + 1}"><ANNOTATION_VALUE>{text}</ANNOTATION_VALUE></ALIGNABLE_ANNOTATION></ANNOTATION>'
+            )
+        bodies.append("</TIER>")
+    return write(
+        path,
+        '<ANNOTATION_DOCUMENT VERSION="3.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:noNamespaceSchemaLocation="x">'
+        f'<HEADER><MEDIA_DESCRIPTOR MEDIA_URL="file:///C:/old/{media}" MIME_TYPE="audio/x-wav"/></HEADER>'
+        f"<TIME_ORDER>{''.join(slots)}</TIME_ORDER>{''.join(bodies)}"
+        '<LINGUISTIC_TYPE LINGUISTIC_TYPE_ID="lt" TIME_ALIGNABLE="true"/></ANNOTATION_DOCUMENT>',
+    )
+
+
+def units_for(texts, kind="graphemes", lexicon=None, **rules):
+    return Units.learn(kind, texts, Normaliser(TextSettings(**rules)), (lexicon or {}).__getitem__, pieces=24)
+
+
+def planted(labels, size, certainty=0.9):
+    """Emissions in which each label has a frame, with a blank after it."""
+    path = [frame for label in labels for frame in (label, 0)]
+    probabilities = np.full((len(path), size), (1 - certainty) / (size - 1))
+    probabilities[np.arange(len(path)), path] = certainty
+    return np.log(probabilities).astype(np.float32)

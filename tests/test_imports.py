@@ -1,0 +1,34 @@
+import ast
+import subprocess
+import sys
+
+from support import ROOT
+
+# A module may import its own layer and those before it.
+LAYERS = [
+    "errors processes progress files cache display tables transcripts settings",
+    "text scoring language",
+    "corpus",
+    "decoding",
+    "acoustic",
+    "model run",
+    "training recognition reports",
+    "pipeline",
+    "cli __init__ __main__",
+]
+
+
+def test_imports_point_one_way():
+    layer = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
+    upward = []
+    for file in (ROOT / "workbench").rglob("*.py"):
+        own = file.relative_to(ROOT / "workbench").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("workbench."):
+                upward += [(file.name, node.module)] * (layer[node.module.split(".")[1]] > layer[own])
+    assert not upward
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, workbench.cli as c; c.build_parser(); print({'torch', 'numpy', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

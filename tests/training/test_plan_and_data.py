@@ -1,0 +1,79 @@
+import itertools
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from support import noise, wav
+
+from workbench.acoustic.device import Device
+from workbench.acoustic.encoder import Shape
+from workbench.settings import resolve
+from workbench.training.augment import CHANCES, Effects
+from workbench.training.batches import DataSource, batches
+from workbench.training.plan import Situation, make_plan
+from workbench.training.pseudo_labels import Label, screen, sounds_like
+
+SMALL = Shape("whisper", 12, 768, 50, 7.1e6, 2e8, 10, 30)
+
+
+def plan(hours, seconds=None, device="cpu", **overrides):
+    settings = resolve({"name": "x", "corpus": "x"}, {f"train.{key}": value for key, value in overrides.items()}, "test")
+    gpu = SimpleNamespace(is_gpu=True)
+    where, rate = (gpu, 1e14) if device == "gpu" else (Device(torch.device("cpu"), True), 4e11)
+    return make_plan(settings, Situation("small", SMALL, where, rate, hours, 0.2, seconds))
+
+
+def test_frozen_output_is_cached_only_where_it_pays_and_fits():
+    assert plan(1, 600).copies is not None
+    assert plan(100, 600).copies is None
+    assert plan(1, 600, disk_gb=0.1).copies is None
+    assert plan(1, 3600, disk_gb=1).cache_gb <= 1
+
+
+def test_more_time_trains_more_and_a_gpu_with_much_data_trains_all():
+    assert plan(1, 600).frozen > plan(1, 7200).frozen
+    assert (plan(500, device="gpu").frozen, plan(500, device="gpu").checkpointing) == (0, True)
+
+
+@pytest.mark.parametrize(("layers", "frozen"), [(0, 11), (2, 9), ("all", 0)])
+def test_which_layers_train_is_a_setting(layers, frozen):
+    assert plan(1, 600, layers=layers).frozen == frozen
+
+
+def source(count, repeats):
+    clips = SimpleNamespace(seconds=np.random.default_rng(count).uniform(1, 9, count))
+    return DataSource(SimpleNamespace(clips=clips), dict.fromkeys(range(count), "a"), {}, repeats, range(3))
+
+
+def test_an_epoch_draws_each_clip_by_its_weight_in_batches_of_like_length():
+    sources = [source(50, 2), source(200, 1)]
+    epoch = list(itertools.takewhile(lambda batch: batch.cursor[0] == 0, batches(sources, 20, 0, (0, 0))))
+    draws = Counter((draw.source, draw.clip) for batch in epoch for draw in batch.draws)
+    assert draws == {(number, clip): own.repeats for number, own in enumerate(sources) for clip in own.texts}
+    for batch in epoch:
+        lengths = [sources[draw.source].features.clips.seconds[draw.clip] for draw in batch.draws]
+        assert batch.seconds < 29 and max(lengths) < 1.35 * min(lengths)
+
+
+def test_batches_resume_from_any_cursor():
+    sources = [source(20, 1.5)]
+    whole = list(itertools.islice(batches(sources, 20, 3, (0, 0)), 25))
+    assert all(next(batches(sources, 20, 3, one.cursor)) == following for one, following in itertools.pairwise(whole))
+
+
+@pytest.mark.parametrize("name", CHANCES)
+def test_each_effect_changes_the_sound_reproducibly(name, tmp_path):
+    effects, clean = Effects([name], [str(wav(tmp_path / "hum.wav", 0.5, 7))]), noise(1)
+    first, again = ([effects(clean, np.random.default_rng(seed)) for seed in range(30)] for _ in range(2))
+    assert all(map(np.array_equal, first, again)) and not all(np.array_equal(clean, one) for one in first)
+    assert all(one.dtype == np.float32 and np.abs(one).max() <= 1 for one in first)
+
+
+def test_pseudo_labels_are_screened():
+    held_out = [Label("kaypika mana tiyanchu nishpami rirka", 1)]
+    texts = ["ari kaypika mana tiyanchu nishpami rirkan", "la la la la la la la la la la", "a", *["shuk ishkay kimsa chusku pichka"] * 2]
+    labels = [Label(text, confidence) for text, confidence in zip(texts, [1, 1, 1, 0.1, 0.9], strict=True)]
+    reasons = [label.rejected for label in screen(labels, np.full(5, 2.5), 13, 0.3, sounds_like(labels, held_out))]
+    assert reasons == ["duplicates dev or test", "looping", "speaking rate", "low confidence", ""]
