@@ -13,7 +13,11 @@ def measure(corpus):
         options = ["--train-split", "train-1h", "--minutes", 10, "--out", RUNS / corpus]
         cost = command("train", language(corpus), *options, environment=cold)
     record = workbench.Run.open(RUNS / corpus).record
-    return cost | {"epochs": record["hours_heard"] / record["hours"], "dev": record["dev"], "test": rates(RUNS / corpus)}
+    return cost | {
+        "epochs": record["hours_heard"] / record["hours"],
+        "dev": record["dev"],
+        "test": rates(RUNS / corpus),
+    }
 
 
 if __name__ == "__main__":

@@ -27,4 +27,8 @@ if __name__ == "__main__":
             stored("choices", f"{corpus} {name}", lambda: measure(corpus, name, settings, "+" not in name))
         for source in SOURCES:
             name = source.partition("/")[2]
-            stored("choices", f"{corpus} {name}", lambda: measure(corpus, name, {"train.source": source}, False))
+            stored(
+                "choices",
+                f"{corpus} {name}",
+                lambda: measure(corpus, name, {"train.source": source, "decode.beam": 1}, False),
+            )

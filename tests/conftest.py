@@ -22,7 +22,9 @@ def spanish(tmp_path_factory):
 def run(spanish):
     """The smallest real checkpoint, trained until it reads the synthetic speech well."""
     settings = {"train.steps": 220, "train.layers": 1, "train.pool": True, "units.phone_loss": 0.3, "decode.beam": 16}
-    return workbench.train(spanish, spanish.folder.parent / "run", source="openai/whisper-tiny.en", overrides=QUICK | settings)
+    return workbench.train(
+        spanish, spanish.folder.parent / "run", source="openai/whisper-tiny.en", overrides=QUICK | settings
+    )
 
 
 @pytest.fixture(scope="session")
@@ -47,7 +49,12 @@ def tiny(tmp_path_factory):
     torch.manual_seed(0)
     root = tmp_path_factory.mktemp("models")
     shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
-    waves = shape | {"conv_dim": [16] * 7, "num_conv_pos_embeddings": 8, "num_conv_pos_embedding_groups": 2, "vocab_size": 29}
+    waves = shape | {
+        "conv_dim": [16] * 7,
+        "num_conv_pos_embeddings": 8,
+        "num_conv_pos_embedding_groups": 2,
+        "vocab_size": 29,
+    }
     whisper = {"d_model": 32, "encoder_layers": 2, "decoder_layers": 1, "encoder_ffn_dim": 64, "decoder_ffn_dim": 8}
     parakeet = tf.ParakeetEncoderConfig(**shape, subsampling_conv_channels=8).to_dict()
     models = {
@@ -62,5 +69,7 @@ def tiny(tmp_path_factory):
         model.save_pretrained(root / name)
     letters = ["<pad>", "|", "'", *"ABCDEFGHIJKLMNOPQRSTUVWXYZ"]
     (root / "wav2vec2" / "vocab.json").write_text(json.dumps({letter: n for n, letter in enumerate(letters)}))
-    (root / "parakeet" / "tokenizer.json").write_text(json.dumps({"model": {"vocab": {"▁": 0, "a": 1, "e": 2, "ch": 3}}}))
+    (root / "parakeet" / "tokenizer.json").write_text(
+        json.dumps({"model": {"vocab": {"▁": 0, "a": 1, "e": 2, "ch": 3}}})
+    )
     return {name: root / name for name in models}

@@ -34,7 +34,9 @@ def encode(path, channels, rate, codec, metadata=None):
     layout = {1: "mono", 2: "stereo", 8: "7.1"}[len(channels)]
     with av.open(path, "w") as container:
         container.metadata.update(metadata or {})
-        stream = container.add_stream(codec, rate, layout=layout)
+        stream = container.add_stream(
+            codec, rate, layout=layout, **({"format": "fltp", "bit_rate": 128_000} if codec == "mp3" else {})
+        )
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(channels.T, np.float32).reshape(1, -1), "flt", layout)
         frame.sample_rate = rate
         container.mux([*stream.encode(frame), *stream.encode(None)])
@@ -58,7 +60,10 @@ def eaf(path, tiers, media="talk.wav"):
         bodies.append(f'<TIER TIER_ID="{name}" PARTICIPANT="{participant}" LINGUISTIC_TYPE_REF="lt">')
         for start, end, text in annotations:
             first = len(slots) + 1
-            slots += [f'<TIME_SLOT TIME_SLOT_ID="ts{first + n}" TIME_VALUE="{round(1000 * t)}"/>' for n, t in enumerate((start, end))]
+            slots += [
+                f'<TIME_SLOT TIME_SLOT_ID="ts{first + n}" TIME_VALUE="{round(1000 * t)}"/>'
+                for n, t in enumerate((start, end))
+            ]
             bodies.append(
                 f'<ANNOTATION><ALIGNABLE_ANNOTATION ANNOTATION_ID="a{first}" TIME_SLOT_REF1="ts{first}" '
                 f'TIME_SLOT_REF2="ts{first + 1}"><ANNOTATION_VALUE>{text}</ANNOTATION_VALUE></ALIGNABLE_ANNOTATION></ANNOTATION>'

@@ -25,7 +25,11 @@ def test_a_second_command_is_kept_out(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("é".encode("latin-1"), "not UTF-8"), ("a".encode("utf-16-le"), "not UTF-8"), (b"a" * (MAX_LINE_CHARACTERS + 1), "limit")],
+    [
+        ("é".encode("latin-1"), "not UTF-8"),
+        ("a".encode("utf-16-le"), "not UTF-8"),
+        (b"a" * (MAX_LINE_CHARACTERS + 1), "limit"),
+    ],
     ids=["latin-1", "utf-16", "long line"],
 )
 def test_unreadable_text_is_named(tmp_path, content, message):

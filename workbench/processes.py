@@ -1,5 +1,6 @@
 """Several processes on one job, as `torchrun` and `accelerate launch` start them. Alone, all of this is free."""
 
+import atexit
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,9 +23,12 @@ def rank() -> int:
 
 def join(on_cpu: bool) -> None:
     if count() > 1:
+        import torch
         from accelerate import PartialState
 
-        PartialState(cpu=on_cpu, timeout=PATIENCE)
+        if not torch.distributed.is_initialized():
+            # A group that is still open at exit aborts the process.
+            atexit.register(PartialState(cpu=on_cpu, timeout=PATIENCE).destroy_process_group)
 
 
 def gather(items: list[Item]) -> list[Item]:

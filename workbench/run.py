@@ -71,6 +71,12 @@ class Run(Displayable):
         return self.folder.resolve().name
 
     @property
+    def source(self) -> str:
+        """The source model's name without the user's folders, for what gets shared."""
+        path = Path(self.record["plan"]["source"])
+        return path.name if path.is_absolute() else path.as_posix()
+
+    @property
     def training(self) -> Path:
         return self.folder / "training"
 

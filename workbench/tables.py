@@ -6,11 +6,14 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import regex
+
 from workbench.errors import WorkbenchError
 from workbench.files import MAX_DOCUMENT_BYTES, MAX_LINE_CHARACTERS, read_lines, reading
 
 HEADER_SEARCH_ROWS = 30
 MAX_CELL_LINES = 20
+FILE_NAME = regex.compile(r"\w\.\w{3,4}\b")
 SEPARATORS = "\t,;|"
 
 Row = tuple[int, list[str]]  # line number and cells
@@ -78,8 +81,7 @@ def _rows(lines: Iterable[str], separator: str, width: int) -> Iterator[Row]:
             ahead += itertools.islice(source, MAX_CELL_LINES - len(ahead))
             for count, following in enumerate(ahead, 1):
                 joined = _quoted_cells(line + "".join(ahead[:count]), separator)
-                inside = following.partition('"')[0]
-                if min(len(cells), inside.count(separator) + 1) >= width and "." in inside.partition(" ")[0]:
+                if following.count(separator) + 1 >= width and FILE_NAME.search(following.partition('"')[0]):
                     break
                 if joined and len(joined) == width:
                     cells, number = joined, number + count

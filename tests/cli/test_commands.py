@@ -71,7 +71,10 @@ def test_lexicon_search_score_and_stream(workbench, spoken, tmp_path, monkeypatc
     (hit,) = json.loads(workbench("search {run} {clip} --keywords words.txt --json")[1])
     assert {"keyword", "path", "start", "end", "score"} <= hit.keys()
     write(tmp_path / "ref", "a Uno, dos.\n"), write(tmp_path / "hyp", "a uno dos\n")
-    assert [json.loads(workbench(f"score ref hyp --json {more}")[1])["wer"] for more in ("", "--language {lang}")] == [100, 0]
+    assert [json.loads(workbench(f"score ref hyp --json {more}")[1])["wer"] for more in ("", "--language {lang}")] == [
+        100,
+        0,
+    ]
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(to_pcm(load_audio(spoken[0][0])) + b"\0")))
     assert hit["keyword"] in workbench("stream {run}")[1].split()
 
@@ -81,8 +84,14 @@ def test_every_command_in_the_docs_parses_and_names_real_settings():
 
     pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
     lines = [line.strip() for page in pages for line in page.read_text("utf-8").splitlines()]
-    commands = [cli.build_parser().parse_args(shlex.split(line, comments=True)[1:]) for line in lines if line.startswith("workbench ")]
+    commands = [
+        cli.build_parser().parse_args(shlex.split(line, comments=True)[1:])
+        for line in lines
+        if line.startswith("workbench ")
+    ]
     assert len(commands) > 20
-    assert {".".join(one.partition("=")[0].split(".")[:2]) for command in commands for one in command.set} <= set(setting_names())
+    assert {".".join(one.partition("=")[0].split(".")[:2]) for command in commands for one in command.set} <= set(
+        setting_names()
+    )
     reference = (ROOT / "docs" / "settings.md").read_text("utf-8")
     assert not [name for name in setting_names() if f"`{name}`" not in reference]

@@ -12,7 +12,12 @@ from workbench.corpus.utterance import Utterance
 
 @pytest.mark.parametrize(
     ("name", "codec", "rate", "channels"),
-    [("a.wav", "pcm_s24le", 8000, 1), ("a.flac", "flac", 96_000, 8), ("a.mp3", "mp3", 44_100, 2), ("a.mp4", "aac", 48_000, 2)],
+    [
+        ("a.wav", "pcm_s24le", 8000, 1),
+        ("a.flac", "flac", 96_000, 8),
+        ("a.mp3", "mp3", 44_100, 2),
+        ("a.mp4", "aac", 48_000, 2),
+    ],
 )
 def test_any_rate_and_channel_count_keeps_pitch_and_level(tmp_path, name, codec, rate, channels):
     tone = 0.99 * np.sin(2 * np.pi * 440 * np.arange(2 * rate) / rate)
@@ -44,7 +49,9 @@ def test_a_playlist_opens_no_connection(tmp_path):
         server.setblocking(False)
         url = f"http://127.0.0.1:{server.getsockname()[1]}/a.ts"
         with pytest.raises(WorkbenchError):
-            audio.load_audio(write(tmp_path / "a.m3u8", f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{url}\n#EXT-X-ENDLIST\n"))
+            audio.load_audio(
+                write(tmp_path / "a.m3u8", f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{url}\n#EXT-X-ENDLIST\n")
+            )
         with pytest.raises(BlockingIOError):
             server.accept()
 

@@ -59,29 +59,49 @@ def test_a_workbook_with_a_title_and_two_sheets(folder):
 
 @pytest.mark.parametrize(
     "header",
-    ["client_id path sentence up_votes", "client_id path sentence_id sentence sentence_domain", "client_id audio_id audio_file prompt transcription"],
+    [
+        "client_id path sentence up_votes",
+        "client_id path sentence_id sentence sentence_domain",
+        "client_id audio_id audio_file prompt transcription",
+    ],
 )
 def test_common_voice_releases(tmp_path, header):
     wav(tmp_path / "clips" / "a.mp3")
     cells = {"client_id": "me", "path": "a.mp3", "audio_file": "a.mp3", "sentence": "hi", "transcription": "hi"}
-    write(tmp_path / "train.tsv", "\n".join("\t".join(row) for row in (header.split(), [cells.get(c, "0") for c in header.split()])))
+    write(
+        tmp_path / "train.tsv",
+        "\n".join("\t".join(row) for row in (header.split(), [cells.get(c, "0") for c in header.split()])),
+    )
     write(tmp_path / "clip_durations.tsv", "clip\tduration[ms]\na.mp3\t1000\n")
     assert [(one.id, one.text, one.speaker, one.split) for one in read(tmp_path)] == [("a", "hi", "me", "train")]
 
 
 def test_kaldi_segments_and_a_pipe_that_is_never_run(tmp_path):
     wav(tmp_path / "r.wav", 3)
-    files = {"wav.scp": f"r r.wav\np touch {tmp_path}/ran |\n", "text": "a one two\nb x\n", "segments": "a r 0.5 2\nb p 0 1\n", "utt2spk": "a s\n"}
+    files = {
+        "wav.scp": f"r r.wav\np touch {tmp_path}/ran |\n",
+        "text": "a one two\nb x\n",
+        "segments": "a r 0.5 2\nb p 0 1\n",
+        "utt2spk": "a s\n",
+    }
     for name, text in files.items():
         write(tmp_path / "data" / "valid" / name, text)
     first, second = read(tmp_path)
-    assert (first.place, first.text, first.speaker, first.split) == ((str(tmp_path / "r.wav"), 0.5, 2, None), "one two", "s", "dev")
+    assert (first.place, first.text, first.speaker, first.split) == (
+        (str(tmp_path / "r.wav"), 0.5, 2, None),
+        "one two",
+        "s",
+        "dev",
+    )
     assert second.problem == "piped audio" and not (tmp_path / "ran").exists()
 
 
 def test_nemo(tmp_path):
     wav(tmp_path / "r.wav", 3)
-    write(tmp_path / "test_manifest.json", json.dumps({"audio_filepath": "/gone/r.wav", "offset": 1, "duration": 1.5, "text": "a"}))
+    write(
+        tmp_path / "test_manifest.json",
+        json.dumps({"audio_filepath": "/gone/r.wav", "offset": 1, "duration": 1.5, "text": "a"}),
+    )
     assert [(one.place, one.split) for one in read(tmp_path)] == [((str(tmp_path / "r.wav"), 1, 2.5, None), "test")]
 
 
@@ -107,7 +127,9 @@ def test_parquet_and_the_hub_give_embedded_audio_a_path(tmp_path):
     sound = {"bytes": wav(tmp_path / "a.wav").read_bytes(), "path": "a.wav"}
     data = datasets.Dataset.from_dict({"path": ["/theirs/a.wav"], "audio": [sound], "transcription": ["hi"]})
     (tmp_path / "set" / "data").mkdir(parents=True)
-    data.cast_column("audio", datasets.Audio(decode=False)).to_parquet(tmp_path / "set/data/validation-00000-of-00001.parquet")
+    data.cast_column("audio", datasets.Audio(decode=False)).to_parquet(
+        tmp_path / "set/data/validation-00000-of-00001.parquet"
+    )
     # `load_dataset` takes a folder as it takes a hub name.
     hub = read_hub(CorpusFolder(tmp_path, CorpusSettings(path=f"hf:{tmp_path / 'set'}")))
     for (one,) in (read(tmp_path / "set"), list(hub)):
@@ -159,7 +181,12 @@ CONVERSATION = {("A", "Ana"): [(0, 2, "one"), (4, 6, "three")], ("B", "Bo"): [(1
 
 def test_a_tier_a_speaker_with_overlapping_speech(tmp_path):
     eaf(tmp_path / "talk.eaf", CONVERSATION)
-    assert [(one.speaker, one.problem) for one in read(tmp_path)] == [("Ana", ""), ("Bo", ""), ("Ana", "overlapping speech"), ("Bo", "overlapping speech")]
+    assert [(one.speaker, one.problem) for one in read(tmp_path)] == [
+        ("Ana", ""),
+        ("Bo", ""),
+        ("Ana", "overlapping speech"),
+        ("Bo", "overlapping speech"),
+    ]
     assert not any(one.problem for one in read(tmp_path, overlap="keep"))
 
 
@@ -169,7 +196,10 @@ def test_a_microphone_a_channel_has_no_overlap(tmp_path):
 
 
 def test_turns_in_another_language(tmp_path):
-    eaf(tmp_path / "talk.eaf", {("words", ""): [(0, 1, "a"), (1, 2, "b"), (2, 3, "c")], ("lang", ""): [(0, 1, "qu"), (1, 2, "es")]})
+    eaf(
+        tmp_path / "talk.eaf",
+        {("words", ""): [(0, 1, "a"), (1, 2, "b"), (2, 3, "c")], ("lang", ""): [(0, 1, "qu"), (1, 2, "es")]},
+    )
     assert [one.problem for one in read(tmp_path, language_tier="lang", languages=["QU"])] == ["", "other language", ""]
 
 
@@ -203,7 +233,9 @@ def test_transcriber(tmp_path):
 
 
 @needs_corpora
-@pytest.mark.parametrize(("name", "count"), [("elan-clips", 12), ("common-voice/ar", 10), ("common-voice/zh-CN", 10), ("common-voice", 60)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("elan-clips", 12), ("common-voice/ar", 10), ("common-voice/zh-CN", 10), ("common-voice", 60)]
+)
 def test_real_folders_come_in_whole(name, count):
     from workbench.corpus.store import prepare
 

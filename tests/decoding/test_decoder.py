@@ -63,7 +63,10 @@ def test_a_wide_beam_equals_exhaustive_search(seed):
 def test_the_model_mends_a_known_word_and_still_says_a_new_one():
     decoder = decoder_for(TEXTS)
     emissions = heard(decoder, "the cot ratchets", doubt=(5, "a"))
-    assert (decoder.transcribe(emissions, greedy=True), decoder.transcribe(emissions)) == ("the cot ratchets", "the cat ratchets")
+    assert (decoder.transcribe(emissions, greedy=True), decoder.transcribe(emissions)) == (
+        "the cot ratchets",
+        "the cat ratchets",
+    )
 
 
 def test_a_closed_vocabulary_says_only_known_words():
@@ -83,8 +86,15 @@ def test_a_phone_model_tells_homophones_apart_and_spells_new_words():
     lexicon = {"the": [("ð", "ə"), ("ð", "i")], "sea": [("s", "i")], "see": [("s", "i")], "we": [("w", "i")]}
     phones, letters = units_for(texts, "phones", lexicon), units_for(texts)
     decoder = decoder_for(texts, phones, letters)
-    for said, spelt, expected in [("ði si", "te se", "the sea"), ("wi si", "we se", "we see"), ("wi səw", "we saw", "we saw")]:
-        emissions = {own.kind: planted([own.index[s] for s in text], len(own), 0.999) for own, text in ((phones, said), (letters, spelt))}
+    for said, spelt, expected in [
+        ("ði si", "te se", "the sea"),
+        ("wi si", "we se", "we see"),
+        ("wi səw", "we saw", "we saw"),
+    ]:
+        emissions = {
+            own.kind: planted([own.index[s] for s in text], len(own), 0.999)
+            for own, text in ((phones, said), (letters, spelt))
+        }
         assert decoder.transcribe(emissions) == expected
 
 
@@ -96,7 +106,11 @@ def test_text_without_spaces_has_a_word_a_character():
 def test_words_have_their_frames_and_doubt_lowers_confidence():
     decoder = decoder_for(TEXTS)
     first, second = decoder.decode(heard(decoder, "the cot", doubt=(5, "a")))
-    assert (first.spans[0, 0], second.spans[0, 0], second.spans[-1, 1]) == (0, 8, 13) and second.confidence < first.confidence
+    assert (first.spans[0, 0], second.spans[0, 0], second.spans[-1, 1]) == (
+        0,
+        8,
+        13,
+    ) and second.confidence < first.confidence
 
 
 def test_a_decoder_that_is_worse_than_greedy_is_not_kept():
@@ -109,16 +123,22 @@ def test_a_decoder_that_is_worse_than_greedy_is_not_kept():
 def test_viterbi_finds_the_best_path(seed):
     emissions = log_softmax(np.random.default_rng(seed).normal(size=(7, 4)), 1).astype(np.float32)
     best = max(score for labels, score in all_paths(emissions) if labels == [2, 2, 3])
-    assert shortfall(emissions, [2, 2, 3], align_labels(emissions, [2, 2, 3])) == pytest.approx(emissions.max(1).sum() - best, abs=1e-4)
+    assert shortfall(emissions, [2, 2, 3], align_labels(emissions, [2, 2, 3])) == pytest.approx(
+        emissions.max(1).sum() - best, abs=1e-4
+    )
 
 
 def test_long_alignment_survives_text_that_is_missing_and_text_that_was_never_said():
     random = np.random.default_rng(0)
     words = [[*random.integers(2, 20, 5), 1] for _ in range(3000)]
     written = [*range(1000), *range(1200, 2000), *[None] * 100, *range(2000, 3000)]
-    labels = [label for index in written for label in ([*random.integers(2, 20, 5), 1] if index is None else words[index])]
+    labels = [
+        label for index in written for label in ([*random.integers(2, 20, 5), 1] if index is None else words[index])
+    ]
     starts = align_long(planted(np.concatenate(words), 20), labels)[::6, 0]
-    assert np.mean([start == 12 * index for start, index in zip(starts, written, strict=True) if index is not None]) > 0.98
+    assert (
+        np.mean([start == 12 * index for start, index in zip(starts, written, strict=True) if index is not None]) > 0.98
+    )
 
 
 def test_a_whole_word_outranks_an_affixed_one_and_a_near_miss():

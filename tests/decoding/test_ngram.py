@@ -34,7 +34,9 @@ def test_a_model_worked_by_hand():
 def test_arpa_files_score_the_same_here_and_in_kenlm(tmp_path, name, count):
     model, text = NgramModel.from_sentences(sentences(0, count), 4), sentences(1, 50)
     write_arpa(model, tmp_path / name)
-    np.testing.assert_allclose(read_arpa(tmp_path / name).log_probabilities(text), model.log_probabilities(text), atol=1e-4)
+    np.testing.assert_allclose(
+        read_arpa(tmp_path / name).log_probabilities(text), model.log_probabilities(text), atol=1e-4
+    )
     theirs = pytest.importorskip("kenlm").Model(str(tmp_path / name))
     scores = [score * math.log(10) for sentence in text for score, _, _ in theirs.full_scores(" ".join(sentence))]
     np.testing.assert_allclose(scores, model.log_probabilities(text), atol=1e-4)

@@ -31,7 +31,9 @@ def test_a_shipped_folder_is_pointed_at_the_users_copy(tmp_path, monkeypatch):
     write(tmp_path / "x" / "language.toml", 'name = "X"\n[[corpus]]\npath = "$WORKBENCH_CORPORA/one"\n')
     with pytest.raises(workbench.WorkbenchError, match="Set WORKBENCH_CORPORA"):
         workbench.check(tmp_path / "x")
-    assert [own.path for own in workbench.add(tmp_path / "x", small_corpus(tmp_path / "one")).settings.corpus] == ["../one"]
+    assert [own.path for own in workbench.add(tmp_path / "x", small_corpus(tmp_path / "one")).settings.corpus] == [
+        "../one"
+    ]
 
 
 @needs_corpora
@@ -48,7 +50,15 @@ def test_elan_without_its_media_is_refused_by_name(tmp_path):
 
 def test_check_finds_each_planted_fault_and_no_other(tmp_path):
     clips = tmp_path / "corpus" / "clips"
-    texts = {"missing": "a", "corrupt": "a", "silent": "a", "clipped": "a", "empty": "...", "crammed": "ab" * 15, "long": "a"}
+    texts = {
+        "missing": "a",
+        "corrupt": "a",
+        "silent": "a",
+        "clipped": "a",
+        "empty": "...",
+        "crammed": "ab" * 15,
+        "long": "a",
+    }
     texts |= {"digits": "a 12", "cyrillic": "aа", "greek": "aж", "rare": "aþ", "copy": "a", "leak": "a"}
     texts |= {f"fine{number}": "ab ba " * 10 for number in range(300)}
     for seed, name in enumerate([*texts, "test", "dev"]):
@@ -60,7 +70,10 @@ def test_check_finds_each_planted_fault_and_no_other(tmp_path):
     for copy, original in (("copy", "digits"), ("leak", "test")):
         (clips / f"{copy}.wav").write_bytes((clips / f"{original}.wav").read_bytes())
     for split, rows in {"train": texts, "dev": {"dev": "b"}, "test": {"test": "A!"}}.items():
-        write(clips.parent / f"{split}.tsv", "client_id\tpath\tsentence\n" + "".join(f"me\t{n}.wav\t{t}\n" for n, t in rows.items()))
+        write(
+            clips.parent / f"{split}.tsv",
+            "client_id\tpath\tsentence\n" + "".join(f"me\t{n}.wav\t{t}\n" for n, t in rows.items()),
+        )
     report = workbench.check(workbench.add(tmp_path / "x", clips.parent))
     assert {(problem.id, problem.kind) for problem in report.problems} == {
         ("missing", "missing audio"),

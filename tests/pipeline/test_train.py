@@ -13,7 +13,13 @@ from workbench.corpus.audio import load_audio, write_wav
 from workbench.training import loop
 from workbench.training.step import Gradients
 
-TINY = QUICK | {"train.steps": 60, "train.hours": 0.02, "train.head_learning_rate": 3e-3, "train.batch_seconds": 6, "decode.beam": 1}
+TINY = QUICK | {
+    "train.steps": 60,
+    "train.hours": 0.02,
+    "train.head_learning_rate": 3e-3,
+    "train.batch_seconds": 6,
+    "decode.beam": 1,
+}
 
 
 @pytest.fixture
@@ -27,19 +33,30 @@ def weights(run):
 
 
 @pytest.mark.parametrize(
-    ("family", "layers"), [("whisper", "all"), ("wav2vec2", 0), ("xls-r", 1), ("hubert", "all"), ("wavlm", 1), ("parakeet", "all")]
+    ("family", "layers"),
+    [("whisper", "all"), ("wav2vec2", 0), ("xls-r", 1), ("hubert", "all"), ("wavlm", 1), ("parakeet", "all")],
 )
 def test_every_family_learns(spanish, tiny, tmp_path, any_output, family, layers):
-    run = workbench.train(spanish, tmp_path, source=tiny[family], overrides=TINY | {"train.layers": layers, "train.steps": 30})
+    run = workbench.train(
+        spanish, tmp_path, source=tiny[family], overrides=TINY | {"train.layers": layers, "train.steps": 30}
+    )
     assert run.history()[-1]["loss"] < 0.9 * run.history()[0]["loss"]
-    assert workbench.evaluate(run, "dev").summary["greedy"]["cer"] == pytest.approx(run.record["dev"]["greedy"]["cer"], abs=2)
+    assert workbench.evaluate(run, "dev").summary["greedy"]["cer"] == pytest.approx(
+        run.record["dev"]["greedy"]["cer"], abs=2
+    )
 
 
 @needs_corpora
 def test_a_real_checkpoint_learns_real_speech(tmp_path, monkeypatch):
     monkeypatch.setenv("WORKBENCH_CORPORA", str(CORPORA))
     settings = QUICK | {"train.steps": 200, "train.layers": 2}
-    run = workbench.train(ROOT / "languages/kichwa", tmp_path, train_split="train-10min", source="openai/whisper-tiny.en", overrides=settings)
+    run = workbench.train(
+        ROOT / "languages/kichwa",
+        tmp_path,
+        train_split="train-10min",
+        source="openai/whisper-tiny.en",
+        overrides=settings,
+    )
     dev = run.record["dev"]
     assert dev["greedy"]["cer"] < min(30, run.history()[0]["cer"] / 2) and dev["decoded"]["wer"] < dev["greedy"]["wer"]
 
@@ -60,10 +77,15 @@ def test_unusable_clips_are_left_out_listed_and_kept_from_the_units(spanish, run
     write(corpus / "clips" / "broken.wav", "not audio")
     shutil.copy(corpus / "clips" / "test-000.wav", corpus / "clips" / "leak.wav")
     wav(corpus / "clips" / "long.wav", 35)
-    additions = {"train": f"x\tcrammed.wav\t{'ab' * 15}\nx\tbroken.wav\ta\nx\tleak.wav\tжж\n", "test": "x\tlong.wav\tщщ carry\n"}
+    additions = {
+        "train": f"x\tcrammed.wav\t{'ab' * 15}\nx\tbroken.wav\ta\nx\tleak.wav\tжж\n",
+        "test": "x\tlong.wav\tщщ carry\n",
+    }
     for split, rows in additions.items():
         write(corpus / f"{split}.tsv", (corpus / f"{split}.tsv").read_text() + rows)
-    trained = workbench.train(workbench.add(tmp_path / "x", corpus), tmp_path / "run", source=run.folder, overrides=QUICK | {"train.steps": 2})
+    trained = workbench.train(
+        workbench.add(tmp_path / "x", corpus), tmp_path / "run", source=run.folder, overrides=QUICK | {"train.steps": 2}
+    )
     listed = [line.split("\t")[:2] for line in (trained.training / "left-out.tsv").read_text().splitlines()[1:]]
     assert sorted(listed) == [["broken", "corrupt audio"], ["crammed", "transcript too long"], ["leak", "shared audio"]]
     assert "Left out: 1" in capsys.readouterr().err
@@ -77,7 +99,10 @@ def test_a_long_annotation_is_split_by_alignment_with_all_its_words(spanish, run
     from workbench.pipeline.learner import TRANSCRIPTS, stored_sentences
 
     write_wav(tmp_path / "corpus/train/talk.wav", samples := np.concatenate([load_audio(path) for path, _ in spoken]))
-    eaf(tmp_path / "corpus/train/talk.eaf", {("tx", ""): [(0, len(samples) / 16_000, text := " ".join(text for _, text in spoken))]})
+    eaf(
+        tmp_path / "corpus/train/talk.eaf",
+        {("tx", ""): [(0, len(samples) / 16_000, text := " ".join(text for _, text in spoken))]},
+    )
     for seed, split in enumerate(("dev", "test")):
         shutil.copy(spoken[seed][0], wav(tmp_path / f"corpus/{split}/talk.wav"))
         eaf(tmp_path / f"corpus/{split}/talk.eaf", {("tx", ""): [(0, 2, spoken[seed][1])]})
@@ -96,13 +121,24 @@ def test_a_model_of_blanks_is_never_saved(spanish, tiny, tmp_path):
 
 def test_an_interrupted_run_resumes_to_the_very_same_weights(spanish, tiny, tmp_path, monkeypatch, any_output):
     def train(name, **more):
-        return workbench.train(spanish, tmp_path / name, source=tiny["whisper"], overrides=TINY | {"train.steps": 24, "augment.copies": 1} | more)
+        return workbench.train(
+            spanish,
+            tmp_path / name,
+            source=tiny["whisper"],
+            overrides=TINY | {"train.steps": 24, "augment.copies": 1} | more,
+        )
 
     whole, original = train("whole"), Gradients.__call__
     monkeypatch.setitem(loop.CHECKPOINT_SECONDS, "cpu", 0)
     for stop in (3, 17):
         with monkeypatch.context() as patch, pytest.raises(SystemExit):
-            patch.setattr(Gradients, "__call__", lambda own, examples, step, letters, stop=stop: sys.exit() if step == stop else original(own, examples, step, letters))
+            patch.setattr(
+                Gradients,
+                "__call__",
+                lambda own, examples, step, letters, stop=stop: (
+                    sys.exit() if step == stop else original(own, examples, step, letters)
+                ),
+            )
             train("resumed")
     with pytest.raises(workbench.WorkbenchError, match="unfinished run with other settings"):
         train("resumed", **{"train.seed": 1})
@@ -113,7 +149,10 @@ def test_an_interrupted_run_resumes_to_the_very_same_weights(spanish, tiny, tmp_
     checkpoint.write_bytes(content)
     torch.testing.assert_close(weights(train("resumed")), weights(whole), atol=0, rtol=0)
     # Caching the frozen blocks changes the speed alone.
-    assert train("uncached", **{"train.disk_gb": 0, "augment.effects": []}).history()[-1]["loss"] == train("cached", **{"augment.effects": []}).history()[-1]["loss"]
+    assert (
+        train("uncached", **{"train.disk_gb": 0, "augment.effects": []}).history()[-1]["loss"]
+        == train("cached", **{"augment.effects": []}).history()[-1]["loss"]
+    )
 
 
 def test_running_out_of_memory_splits_the_batch_and_goes_on(spanish, tiny, tmp_path, monkeypatch, any_output, capsys):
@@ -125,21 +164,47 @@ def test_running_out_of_memory_splits_the_batch_and_goes_on(spanish, tiny, tmp_p
         return original(own, examples, step)
 
     monkeypatch.setattr(Gradients, "_loss", small_memory)
-    assert workbench.train(spanish, tmp_path, source=tiny["whisper"], overrides=TINY | {"train.steps": 5}).record["steps"] == 5
+    assert (
+        workbench.train(spanish, tmp_path, source=tiny["whisper"], overrides=TINY | {"train.steps": 5}).record["steps"]
+        == 5
+    )
     assert "Out of memory" in capsys.readouterr().err
 
 
 def test_two_processes_make_the_same_updates_as_one(spanish, run, tmp_path):
     # Batches of one to three clips, so that the shards are uneven and sometimes empty.
-    settings = QUICK | {"train.steps": 6, "train.batch_seconds": 5, "train.precision": "fp32", "train.masking": 0, "train.hours": 0.02}
+    settings = QUICK | {
+        "train.steps": 6,
+        "train.batch_seconds": 5,
+        "train.precision": "fp32",
+        "train.masking": 0,
+        "train.hours": 0.02,
+    }
     alone = workbench.train(spanish, tmp_path / "one", source=run.folder, overrides=settings)
-    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2", "-m", "workbench"]
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+        "-m",
+        "workbench",
+    ]
     options = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
-    subprocess.run([*launch, "train", spanish.folder, "--source", run.folder, "--out", tmp_path / "two", *options], check=True, timeout=200)
+    subprocess.run(
+        [*launch, "train", spanish.folder, "--source", run.folder, "--out", tmp_path / "two", *options],
+        check=True,
+        timeout=200,
+    )
     together = workbench.Run.open(tmp_path / "two")
-    assert [p["loss"] for p in together.history()[1:]] == pytest.approx([p["loss"] for p in alone.history()[1:]], rel=1e-3)
+    assert [p["loss"] for p in together.history()[1:]] == pytest.approx(
+        [p["loss"] for p in alone.history()[1:]], rel=1e-3
+    )
     clips = spanish.folder.parent / "corpus" / "untranscribed"
-    printed = subprocess.check_output([*launch, "transcribe", together.folder, clips, "--format=jsonl"], text=True, timeout=200)
+    printed = subprocess.check_output(
+        [*launch, "transcribe", together.folder, clips, "--format=jsonl"], text=True, timeout=200
+    )
     assert [json.loads(line)["path"] for line in printed.splitlines()] == sorted(map(str, clips.iterdir()))
 
 
@@ -153,12 +218,16 @@ def test_finished_runs_and_other_files_are_never_overwritten(spanish, run, tmp_p
 
 def test_languages_trained_together_each_get_a_run(spanish, run, tmp_path):
     other = workbench.add(tmp_path / "other", spanish.folder.parent / "corpus", overrides={"text.replace": {"ll": "y"}})
-    runs = workbench.train_together([spanish, other], tmp_path / "both", QUICK | {"train.source": str(run.folder), "train.steps": 4})
+    runs = workbench.train_together(
+        [spanish, other], tmp_path / "both", QUICK | {"train.source": str(run.folder), "train.steps": 4}
+    )
     assert [one.name for one in runs] == ["spanish", "other"] and all(workbench.evaluate(one).cer < 20 for one in runs)
 
 
 def test_a_learning_curve_has_nested_subsets(spanish, run, tmp_path):
-    runs = workbench.learning_curve(spanish, [0.01, 0.03], tmp_path, overrides=QUICK | {"train.source": str(run.folder), "train.steps": 1})
+    runs = workbench.learning_curve(
+        spanish, [0.01, 0.03], tmp_path, overrides=QUICK | {"train.source": str(run.folder), "train.steps": 1}
+    )
     smaller, larger = (set((one.training / "trained-on.txt").read_text().split()) for one in runs)
     assert smaller < larger and [one.record["hours"] for one in runs] == pytest.approx([0.01, 0.03], abs=1e-3)
 
@@ -177,7 +246,10 @@ def test_self_training_labels_each_clip_once_and_leaves_held_out_audio_alone(spa
     settings = {"train.steps": 20, "self_train.rounds": 2, "augment.copies": 1}
     student = workbench.self_train(run, [corpus, tmp_path / "pool"], tmp_path / "student", overrides=settings)
     rows = [json.loads(line) for line in (student.training / "pseudo-labels-2.jsonl").read_text().splitlines()]
-    assert [row["audio_filepath"] for row in rows] == [*sorted(map(str, (corpus / "untranscribed").iterdir())), str(tmp_path / "pool/converted.wav")]
+    assert [row["audio_filepath"] for row in rows] == [
+        *sorted(map(str, (corpus / "untranscribed").iterdir())),
+        str(tmp_path / "pool/converted.wav"),
+    ]
     assert rows[-1]["rejected"] == "duplicates dev or test" and {row["labelled_by"] for row in rows} == {"model"}
     assert [one["round"] for one in student.record["rounds"]] == [1, 2]
     assert student.record["dev"]["decoded"]["wer"] <= run.record["dev"]["decoded"]["wer"]

@@ -26,18 +26,24 @@ def whole_text(spoken):
 
 
 def test_tiny_and_silent_clips_are_empty_and_an_empty_file_is_named(recognizer, tmp_path):
-    assert [recognizer.transcribe(samples).text for samples in (noise(1)[:399], np.zeros(80_000), np.zeros(0))] == [""] * 3
+    assert [recognizer.transcribe(samples).text for samples in (noise(1)[:399], np.zeros(80_000), np.zeros(0))] == [
+        ""
+    ] * 3
     with pytest.raises(workbench.WorkbenchError, match=r"none\.wav"):
         recognizer.transcribe(write(tmp_path / "none.wav", ""))
 
 
 def test_a_transcript_does_not_depend_on_its_batch(run, recognizer, spoken):
-    assert [one.hypothesis for one in workbench.evaluate(run).results] == [recognizer.transcribe(path).text for path, _ in spoken]
+    assert [one.hypothesis for one in workbench.evaluate(run).results] == [
+        recognizer.transcribe(path).text for path, _ in spoken
+    ]
 
 
 def test_a_long_recording_is_read_in_windows_that_cover_it_once(recognizer, talk, spoken, monkeypatch):
     lengths, emissions = [], recognizer.network.emissions
-    monkeypatch.setattr(recognizer.network, "emissions", lambda clips: lengths.append(len(clips[0])) or emissions(clips))
+    monkeypatch.setattr(
+        recognizer.network, "emissions", lambda clips: lengths.append(len(clips[0])) or emissions(clips)
+    )
     frames = sum(len(piece.emissions["graphemes"]) for piece in recognizer.pieces(talk[0]))
     assert max(lengths) <= 16 * 16_000 < sum(lengths) and frames == pytest.approx(talk[1][-1] * 50, abs=2)
     words = recognizer.transcribe(talk[0]).words
@@ -54,15 +60,23 @@ def test_a_run_works_elsewhere_without_corpus_or_hub(run, recognizer, spoken, tm
     shutil.copytree(run.folder, tmp_path / "run", ignore=shutil.ignore_patterns("training"))
     environment = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
     command = [sys.executable, "-m", "workbench", "transcribe", tmp_path / "run", spoken[0][0]]
-    assert subprocess.check_output(command, env=environment, encoding="utf-8") == recognizer.transcribe(spoken[0][0]).text + "\n"
+    assert (
+        subprocess.check_output(command, env=environment, encoding="utf-8")
+        == recognizer.transcribe(spoken[0][0]).text + "\n"
+    )
 
 
 def test_speakers_by_channel_and_by_rttm(recognizer, spoken, talk, tmp_path, capsys):
     left, right = (np.resize(np.pad(load_audio(path), (0, 80_000)), 80_000) for path, _ in spoken[:2])
-    segments = recognizer.transcribe(encode(tmp_path / "two.wav", np.stack([left, right]), 16_000, "pcm_s16le"), by_channel=True).segments
+    segments = recognizer.transcribe(
+        encode(tmp_path / "two.wav", np.stack([left, right]), 16_000, "pcm_s16le"), by_channel=True
+    ).segments
     texts = [" ".join(one.text for one in segments if one.speaker == f"channel {n}") for n in (1, 2)]
     assert score_texts([text for _, text in spoken[:2]], texts).cer < 20
-    rttm = write(tmp_path / "a.rttm", f"SPEAKER talk 1 0 {talk[1][1]} <NA> <NA> Ana\nSPEAKER talk 1 {talk[1][1]} 99 <NA> <NA> Bo\n")
+    rttm = write(
+        tmp_path / "a.rttm",
+        f"SPEAKER talk 1 0 {talk[1][1]} <NA> <NA> Ana\nSPEAKER talk 1 {talk[1][1]} 99 <NA> <NA> Bo\n",
+    )
     workbench.transcribe_files(recognizer, [talk[0]], "jsonl", rttm=rttm)
     words = json.loads(capsys.readouterr().out)["words"]
     assert all((word["speaker"] == "Ana") == (word["start"] + word["end"] < 2 * talk[1][1]) for word in words)
@@ -74,14 +88,20 @@ def test_one_bad_file_stops_no_other_and_nothing_is_overwritten(recognizer, spok
         shutil.copy(spoken[0][0], tmp_path / "in" / name)
     corrected = write(tmp_path / "out" / "c.srt", "corrected")
     (failure,) = workbench.transcribe_files(recognizer, [tmp_path / "in"], "srt", tmp_path / "out")
-    assert "a.wav" in failure and "-->" in (tmp_path / "out" / "b.srt").read_text() and corrected.read_text() == "corrected"
+    assert (
+        "a.wav" in failure
+        and "-->" in (tmp_path / "out" / "b.srt").read_text()
+        and corrected.read_text() == "corrected"
+    )
 
 
 def test_empty_elan_segments_are_filled_on_a_new_tier_of_a_copy(recognizer, talk, spoken, tmp_path):
     import pympi
 
     starts = talk[1]
-    source = eaf(talk[0].with_suffix(".eaf"), {("A", "Ana"): [(0, starts[1], "mine &amp; kept"), (starts[1], starts[2], "")]})
+    source = eaf(
+        talk[0].with_suffix(".eaf"), {("A", "Ana"): [(0, starts[1], "mine &amp; kept"), (starts[1], starts[2], "")]}
+    )
     assert not workbench.transcribe_files(recognizer, [source], out=tmp_path / "filled.eaf")
     before, after = pympi.Eaf(source), pympi.Eaf(tmp_path / "filled.eaf")
     ((start, _, text),) = after.get_annotation_data_for_tier("A (model)")
@@ -103,9 +123,13 @@ def test_an_imperfect_transcript_aligns_and_becomes_a_corpus(recognizer, talk, s
 def test_search_finds_a_word_and_keeps_the_emissions(recognizer, talk, spoken, monkeypatch):
     keyword = max(spoken[4][1].split(), key=len)
     hits = recognizer.search(talk[0], [keyword.upper(), "zuzuzu"])
-    assert [np.searchsorted(talk[1], hit.start) - 1 for hit in hits] == [n for n, (_, text) in enumerate(spoken) if keyword in text]
+    assert [np.searchsorted(talk[1], hit.start) - 1 for hit in hits] == [
+        n for n, (_, text) in enumerate(spoken) if keyword in text
+    ]
     monkeypatch.setattr(recognizer.network, "emissions", None)
-    assert recognizer.search(talk[0], [keyword.upper()]) == hits and all(len(hit.context) > len(keyword) for hit in hits)
+    assert recognizer.search(talk[0], [keyword.upper()]) == hits and all(
+        len(hit.context) > len(keyword) for hit in hits
+    )
 
 
 def test_streaming_keeps_its_look_ahead_whatever_the_chunks(recognizer, talk, spoken):
@@ -113,9 +137,15 @@ def test_streaming_keeps_its_look_ahead_whatever_the_chunks(recognizer, talk, sp
     results = []
     for size in (1600, 50_000):
         stream = recognizer.stream(lookahead=0.8, keywords=[keyword])
-        updates = [stream.feed(samples[start : start + size]) for start in range(0, len(samples), size)] + [stream.finish()]
-        results.append(([word for update in updates for word in update.words], [hit for update in updates for hit in update.hits]))
-        delays = [(number + 1) * size / 16_000 - word.end for number, update in enumerate(updates) for word in update.words]
+        updates = [stream.feed(samples[start : start + size]) for start in range(0, len(samples), size)] + [
+            stream.finish()
+        ]
+        results.append(
+            ([word for update in updates for word in update.words], [hit for update in updates for hit in update.hits])
+        )
+        delays = [
+            (number + 1) * size / 16_000 - word.end for number, update in enumerate(updates) for word in update.words
+        ]
         assert any(update.partial for update in updates) and np.median(delays) < 1.3 + size / 16_000
     words, hits = results[0]
     assert results[0] == results[1] and len(hits) == whole_text(spoken[:4]).count(keyword)
@@ -131,7 +161,9 @@ def run_the_cards_example(folder, clip):
 def test_onnx_gives_the_greedy_text_without_the_workbench(run, spoken, tmp_path):
     write_wav(tmp_path / "clip.wav", load_audio(spoken[0][0]))
     folder = workbench.export(run, "onnx", tmp_path / "out")
-    expected = workbench.Recognizer(run, {"train.precision": "fp32"}).transcribe(tmp_path / "clip.wav", greedy=True).text
+    expected = (
+        workbench.Recognizer(run, {"train.precision": "fp32"}).transcribe(tmp_path / "clip.wav", greedy=True).text
+    )
     assert run_the_cards_example(folder, tmp_path / "clip.wav") == expected != ""
     assert b"workbench/acoustic" not in (folder / "model.onnx").read_bytes()
     with pytest.raises(workbench.WorkbenchError, match=r"train\.head=linear"):
@@ -144,6 +176,14 @@ def test_other_families_export(spanish, tiny, spoken, tmp_path, family):
     settings = QUICK | {"train.steps": 1, "train.head": "linear", "train.hours": 0.02, "decode.beam": 1}
     run = workbench.train(spanish, tmp_path / "run", source=tiny[family], overrides=settings)
     write_wav(tmp_path / "clip.wav", load_audio(spoken[0][0])[:17_000])
-    expected = workbench.Recognizer(run, {"train.precision": "fp32"}).transcribe(tmp_path / "clip.wav", greedy=True).text
+    expected = (
+        workbench.Recognizer(run, {"train.precision": "fp32"}).transcribe(tmp_path / "clip.wav", greedy=True).text
+    )
     for format in ["onnx", "transformers"][: 1 + (family == "wav2vec2")]:
-        assert score_texts([expected], [run_the_cards_example(workbench.export(run, format, tmp_path / format), tmp_path / "clip.wav")]).cer < 5
+        assert (
+            score_texts(
+                [expected],
+                [run_the_cards_example(workbench.export(run, format, tmp_path / format), tmp_path / "clip.wav")],
+            ).cer
+            < 5
+        )

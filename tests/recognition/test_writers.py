@@ -18,7 +18,9 @@ def rendered(folder, name, words):
 
 
 def awkward():
-    return [Word(text, n / 2, n / 2 + 0.5, 0.9, "A&B") for n, text in enumerate(AWKWARD)] + [Word("x", 2.5, 2.5, 0, "C")]
+    return [Word(text, n / 2, n / 2 + 0.5, 0.9, "A&B") for n, text in enumerate(AWKWARD)] + [
+        Word("x", 2.5, 2.5, 0, "C")
+    ]
 
 
 def test_elan_reopens_with_text_intact_and_a_tier_a_speaker(tmp_path):

@@ -37,7 +37,14 @@ def page():
         page.set_default_timeout(20_000)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda request: request.url.startswith(("data:", "blob:")) or request.is_navigation_request() or faults.append(request.url))
+        page.on(
+            "request",
+            lambda request: (
+                request.url.startswith(("data:", "blob:"))
+                or request.is_navigation_request()
+                or faults.append(request.url)
+            ),
+        )
         yield page
         assert not faults
 
@@ -65,7 +72,10 @@ def test_the_dashboard_sorts_filters_and_keeps_text_as_text(runs, page, tmp_path
 
 def test_audio_is_embedded_on_request(run, runs, page, tmp_path):
     page.goto(workbench.dashboard(run, tmp_path / "page.html", audio=2).as_uri())
-    assert page.locator("audio").count() == 2 and page.locator("td img").first.evaluate("image => image.naturalHeight") == 160
+    assert (
+        page.locator("audio").count() == 2
+        and page.locator("td img").first.evaluate("image => image.naturalHeight") == 160
+    )
 
 
 def test_a_page_replaces_only_a_dashboard(runs, tmp_path):
@@ -93,7 +103,12 @@ def test_an_offline_wandb_run_is_written_and_read_back(spanish, run, runs, tmp_p
     settings = QUICK | {"train.steps": 3, "tracking.wandb": "offline"}
     trained = workbench.train(spanish, tmp_path / "run", source=run.folder, overrides=settings)
     records = list(wandb_records(trained.training))
-    logged = [json.loads(item.value_json) for record in records for item in record.history.item if "cer" in (item.key, *item.nested_key)]
+    logged = [
+        json.loads(item.value_json)
+        for record in records
+        for item in record.history.item
+        if "cer" in (item.key, *item.nested_key)
+    ]
     assert logged == [point["cer"] for point in trained.history()]
     assert {record.run.run_group for record in records} - {""} == {spanish.name}
     workbench.dashboard(runs, tmp_path / "page.html", wandb=True, overrides={"tracking.wandb": "offline"})

@@ -18,14 +18,24 @@ from workbench.transcripts import read_keyed, write_keyed
 def pairs(seed, count=300, errors=0.3):
     chance, words = random.Random(seed), [a + b for a in "abcdñ" for b in "aeiou"]
     references = [chance.choices(words, k=chance.randint(1, 12)) for _ in range(count)]
-    hypotheses = [[new for word in own for new in ([word] if chance.random() > errors else chance.choices(words, k=chance.randrange(3)))] for own in references]
+    hypotheses = [
+        [
+            new
+            for word in own
+            for new in ([word] if chance.random() > errors else chance.choices(words, k=chance.randrange(3)))
+        ]
+        for own in references
+    ]
     return [" ".join(own) for own in references], [" ".join(own) for own in hypotheses]
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_counts_equal_jiwers(seed):
     score = score_texts(*pairs(seed))
-    for rows, theirs in ((score.word_rows, jiwer.process_words(*pairs(seed))), (score.character_rows, jiwer.process_characters(*pairs(seed)))):
+    for rows, theirs in (
+        (score.word_rows, jiwer.process_words(*pairs(seed))),
+        (score.character_rows, jiwer.process_characters(*pairs(seed))),
+    ):
         assert rows.sum(0)[:3].tolist() == [theirs.substitutions, theirs.deletions, theirs.insertions]
 
 
@@ -50,7 +60,10 @@ def test_totals_agree_with_sclite(tmp_path, source, request):
 def test_references_are_scored_as_written():
     assert total(score_texts(["carry"], ["cary"]).character_rows).deletions == 1
     assert score_texts(["ñ  a"], ["n\u0303 a "]).cer == 0
-    assert (score_texts(["a b"], ["ab"]).cer, score_texts(["中 文"], ["中文"], spaces=False).cer) == (pytest.approx(100 / 3), 0)
+    assert (score_texts(["a b"], ["ab"]).cer, score_texts(["中 文"], ["中文"], spaces=False).cer) == (
+        pytest.approx(100 / 3),
+        0,
+    )
 
 
 def test_a_missing_hypothesis_is_deletions_and_an_unknown_one_is_refused(tmp_path):

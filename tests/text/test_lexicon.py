@@ -77,7 +77,11 @@ def test_the_iso_code_suggests_back_ends():
 
 @needs_corpora
 def test_back_ends_are_scored_against_a_reference(tmp_path):
-    rates = pronouncer(tmp_path, epitran="kir-Cyrl").lexicon([], CORPORA / "formats/lexicons/kir_cyrl_broad.tsv").reference_per
+    rates = (
+        pronouncer(tmp_path, epitran="kir-Cyrl")
+        .lexicon([], CORPORA / "formats/lexicons/kir_cyrl_broad.tsv")
+        .reference_per
+    )
     assert 0 < rates["epitran"] < 30 and rates["spelling"] > 90
 
 

@@ -19,7 +19,9 @@ SMALL = Shape("whisper", 12, 768, 50, 7.1e6, 2e8, 10, 30)
 
 
 def plan(hours, seconds=None, device="cpu", **overrides):
-    settings = resolve({"name": "x", "corpus": "x"}, {f"train.{key}": value for key, value in overrides.items()}, "test")
+    settings = resolve(
+        {"name": "x", "corpus": "x"}, {f"train.{key}": value for key, value in overrides.items()}, "test"
+    )
     gpu = SimpleNamespace(is_gpu=True)
     where, rate = (gpu, 1e14) if device == "gpu" else (Device(torch.device("cpu"), True), 4e11)
     return make_plan(settings, Situation("small", SMALL, where, rate, hours, 0.2, seconds))
@@ -52,9 +54,9 @@ def test_an_epoch_draws_each_clip_by_its_weight_in_batches_of_like_length():
     epoch = list(itertools.takewhile(lambda batch: batch.cursor[0] == 0, batches(sources, 20, 0, (0, 0))))
     draws = Counter((draw.source, draw.clip) for batch in epoch for draw in batch.draws)
     assert draws == {(number, clip): own.repeats for number, own in enumerate(sources) for clip in own.texts}
-    for batch in epoch:
-        lengths = [sources[draw.source].features.clips.seconds[draw.clip] for draw in batch.draws]
-        assert batch.seconds < 29 and max(lengths) < 1.35 * min(lengths)
+    lengths = [[sources[draw.source].features.clips.seconds[draw.clip] for draw in batch.draws] for batch in epoch]
+    assert max(map(sum, lengths)) < 29
+    assert sum(len(own) * max(own) for own in lengths) < 1.06 * sum(map(sum, lengths))
 
 
 def test_batches_resume_from_any_cursor():
@@ -73,7 +75,12 @@ def test_each_effect_changes_the_sound_reproducibly(name, tmp_path):
 
 def test_pseudo_labels_are_screened():
     held_out = [Label("kaypika mana tiyanchu nishpami rirka", 1)]
-    texts = ["ari kaypika mana tiyanchu nishpami rirkan", "la la la la la la la la la la", "a", *["shuk ishkay kimsa chusku pichka"] * 2]
+    texts = [
+        "ari kaypika mana tiyanchu nishpami rirkan",
+        "la la la la la la la la la la",
+        "a",
+        *["shuk ishkay kimsa chusku pichka"] * 2,
+    ]
     labels = [Label(text, confidence) for text, confidence in zip(texts, [1, 1, 1, 0.1, 0.9], strict=True)]
     reasons = [label.rejected for label in screen(labels, np.full(5, 2.5), 13, 0.3, sounds_like(labels, held_out))]
     assert reasons == ["duplicates dev or test", "looping", "speaking rate", "low confidence", ""]

@@ -94,7 +94,7 @@ class Network(nn.Module):
         with self.device.autocast():
             features = [self.encoder.features(torch.from_numpy(wave).to(self.device.where)) for wave in waveforms]
             for group in self.device.groups(features):
-                hidden, lengths = self.run_blocks(*pad(group), 0, self.frozen if stop is None else stop)
+                hidden, lengths = self.run_blocks(*pad(group, 16), 0, self.frozen if stop is None else stop)
                 outputs += unpad(hidden.bfloat16(), lengths)
         return outputs
 
@@ -181,10 +181,8 @@ def _pool(hidden: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor | None
     return (hidden[:, ::2] + hidden[:, 1::2]) / 2, None if lengths is None else (lengths + 1) // 2
 
 
-def pad(clips: Sequence[Tensor], multiple: int = 1) -> tuple[Tensor, Tensor | None]:
+def pad(clips: Sequence[Tensor], multiple: int = 8) -> tuple[Tensor, Tensor | None]:
     """Rounding the length up to a `multiple` makes fewer shapes, and each new shape compiles a kernel."""
-    if len(clips) == multiple == 1:
-        return clips[0][None], None
     padded = clips[0].new_zeros(len(clips), -(-max(map(len, clips)) // multiple) * multiple, clips[0].shape[1])
     for row, clip in zip(padded, clips, strict=True):
         row[: len(clip)] = clip

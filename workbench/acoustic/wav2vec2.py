@@ -1,6 +1,7 @@
 """wav2vec2 and its kin: HuBERT, WavLM, XLS-R and MMS."""
 
 import math
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +120,8 @@ class Wav2Vec2Encoder(Encoder):
         # WavLM's first layer owns the relative position bias of them all.
         first: Any = self.layers[0]
         bias = first.attention.compute_bias(hidden.shape[1], hidden.shape[1]).repeat(hidden.shape[0], 1, 1)
-        return self.layers[index](hidden, attention_mask=mask, position_bias=bias)[0]
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about the mask types that it mixes
+            return self.layers[index](hidden, attention_mask=mask, position_bias=bias)[0]
 
     def finish(self, hidden: Tensor) -> Tensor:
         return self.model.encoder.layer_norm(hidden) if self.model.config.do_stable_layer_norm else hidden

@@ -35,8 +35,8 @@ class Layer(nn.Module):
         projected = self.qkv(self.self_attn_layer_norm(hidden))
         query, key, value = projected.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
         bias = attention_bias(mask, query.dtype)
-        if query.requires_grad and query.is_cpu:
-            # On a CPU the fused kernel's backward pass is slower than the plain products.
+        if query.is_cpu and (query.requires_grad or query.dtype == torch.bfloat16):
+            # On a CPU the fused kernel is slower than the plain products, in bf16 and going backward.
             scores = (query * query.shape[-1] ** -0.5) @ key.mT
             attended = (scores if bias is None else scores + bias).softmax(-1) @ value
         else:

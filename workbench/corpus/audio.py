@@ -94,7 +94,7 @@ def _open(path: StrPath) -> Iterator[av.container.InputContainer]:
 
 def channel_count(path: StrPath) -> int:
     with _open(path) as container:
-        return container.streams.audio[0].channels
+        return container.streams.audio[0].layout.nb_channels
 
 
 def duration(path: StrPath) -> float:

@@ -14,7 +14,8 @@ VERBS = "lleva|compra|busca|vende|guarda|prepara|encuentra|quiere|recoge|cuenta"
 OBJECTS = (
     "maíz|agua fresca|dos gallinas|leña seca|pan dulce|naranjas|un sombrero|queso|las semillas|chocolate|flores|arroz"
 )
-ENDINGS = "en el mercado|junto al río|cada mañana|por la noche|para la fiesta|en la montaña|con su familia|los jueves|cerca del pueblo"
+ENDINGS = "en el mercado|junto al río|cada mañana|por la noche|para la fiesta|en la montaña|con su familia|los jueves"
+ENDINGS += "|cerca del pueblo"
 VOICES = {
     "train": ["m1", "m3", "m7", "f1", "f2", "f4"],
     "dev": ["m2", "f3"],

@@ -4,8 +4,9 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TypeVar
 
 import joblib
@@ -29,7 +30,7 @@ DEFAULT_CALIBRATION = (-1.0, 2.0, 0.5, 1.5, -0.3)
 class Tuning:
     """What is chosen on dev. Without `weights`, decoding is greedy."""
 
-    weights: Weights | None = Weights()
+    weights: Weights | None = field(default_factory=Weights)
     calibration: Sequence[float] = DEFAULT_CALIBRATION
 
 
@@ -111,7 +112,7 @@ class Decoder:
         words = self.weigh(frames, hypothesis.labels, hypothesis.words, spans)
         if self.units is not self.speller and None in hypothesis.words:
             letters, times = greedy_path(emissions[self.speller.kind])
-            cuts = [(one.spans[-1, 1] + two.spans[0, 0]) / 2 for one, two in zip(words, words[1:], strict=False)]
+            cuts = [(one.spans[-1, 1] + two.spans[0, 0]) / 2 for one, two in pairwise(words)]
             owners = np.searchsorted(cuts, times)
             for index, known in enumerate(hypothesis.words):
                 if known is None:

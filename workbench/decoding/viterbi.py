@@ -1,6 +1,7 @@
 """Forced alignment of known labels to emissions."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numba
 import numpy as np
@@ -10,7 +11,8 @@ from workbench.decoding.greedy import greedy_path
 from workbench.text.units import BLANK, BOUNDARY
 
 FLOOR = -30.0  # no single frame may rule a path out
-ANCHOR_LABELS = 8  # this many in a row, both written and heard, pin the text to the audio
+GRAM, ANCHOR_GRAMS = 6, 3  # eight labels in a row, both written and heard, pin the text to the audio
+ANCHOR_SPACING = 100
 FILLER_COST = 2.0  # a frame, for speech between words that the text does not have
 MAX_CELLS = 200_000_000  # frames times states of one stretch
 
@@ -62,14 +64,19 @@ def align_long(emissions: np.ndarray, labels: Sequence[int]) -> np.ndarray:
     """For hours of audio and an imperfect text: anchors first, then Viterbi between them."""
     heard, frames = greedy_path(emissions)
     cuts = [(0, 0)]
-    for block in Levenshtein.editops(list(labels), heard.tolist()).as_matching_blocks():
-        if block.size >= ANCHOR_LABELS:
-            cuts.append((block.a + block.size // 2, int(frames[block.b + block.size // 2])))
+    # Single labels match by chance anywhere, which would scatter the text over speech that it lacks.
+    grams = (
+        [hash(tuple(side[n : n + GRAM])) for n in range(len(side) - GRAM + 1)] for side in (labels, heard.tolist())
+    )
+    for block in Levenshtein.editops(*grams).as_matching_blocks():
+        if block.size >= ANCHOR_GRAMS:
+            for shift in range(GRAM // 2 + 1, block.size + GRAM // 2, ANCHOR_SPACING):
+                cuts.append((block.a + shift, int(frames[block.b + shift])))
     cuts.append((len(labels), len(emissions)))
     return np.concatenate(
         [
             align_labels(emissions[start:end], labels[first:stop], FILLER_COST) + start
-            for (first, start), (stop, end) in zip(cuts, cuts[1:], strict=False)
+            for (first, start), (stop, end) in pairwise(cuts)
         ]
     )
 

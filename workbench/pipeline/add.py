@@ -136,8 +136,7 @@ def _suggest_rules(document: Any, sample: str) -> None:
         document.setdefault("text", tomlkit.table()).setdefault("case", "turkic")
     if "g2p" not in document and iso:
         backends = suggest_backends(iso, script)
-        notice(
-            f"G2P: {', '.join(f'{name} {code}' for name, code in backends.items()) or 'none covers ' + iso + ', so spelling stands in'}."
-        )
+        found = ", ".join(f"{name} {code}" for name, code in backends.items())
+        notice(f"G2P: {found}." if found else f"No G2P back end covers {iso}, so spelling stands in for phones.")
         if backends:
             document["g2p"] = backends

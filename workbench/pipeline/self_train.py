@@ -165,7 +165,8 @@ class Student:
             notice(f"Self-training took dev {rate.upper()} from {old:.1f} to {new:.1f}.")
         else:
             notice(
-                f"Self-training did not help (dev {rate.upper()} {old:.1f}, then {new:.1f}), so the new run has the model it began with."
+                f"Self-training did not help (dev {rate.upper()} {old:.1f}, then {new:.1f}), "
+                "so the new run has the model it began with."
             )
             trainer.state.restore(seed)
             model.tuning, after = seed_tuning, before
@@ -192,7 +193,8 @@ class Student:
             texts = {index: label.text for index, label in enumerate(labels) if not label.rejected}
             summary = describe(labels, seconds)
             notice(
-                f"Round {number}: kept {summary['hours_kept']:.2f} of {self.pool.clips.hours:.2f} h; rejected {summary['rejected'] or 'none'}."
+                f"Round {number}: kept {summary['hours_kept']:.2f} of {self.pool.clips.hours:.2f} h; "
+                f"rejected {summary['rejected'] or 'none'}."
             )
             if not texts:
                 return

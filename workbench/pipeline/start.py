@@ -81,7 +81,8 @@ class Start:
             with job.off_the_clock(), processes.first_goes_first():
                 self.source = Source.fetch(chosen or default_source(device, rate, seconds))
         name = self.parent.record["plan"]["source"] if self.parent else self.source.name if self.source else ""
-        assert (shape := self.shape)
+        shape = self.shape
+        assert shape
         return Situation(name, shape, device, rate, hours, dev_hours, seconds, inherited)
 
     def network(self, plan: Plan, units: dict[str, Units], seed: int) -> tuple[Network, Swap]:

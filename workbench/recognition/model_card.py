@@ -1,7 +1,6 @@
 """The README of an exported model."""
 
 from collections.abc import Sequence
-from pathlib import PurePath
 
 from workbench.errors import WorkbenchError
 from workbench.files import read_text
@@ -45,12 +44,12 @@ def model_card(run: Run, format: str, units: str, files: Sequence[str]) -> str:
     if test := run.evaluation():
         scores |= {"test, greedy": test.summary["greedy"], "test, decoded": test.summary}
     rows = "\n".join(f"| {name} | {rates['wer']:.1f} | {rates['cer']:.1f} |" for name, rates in scores.items())
-    source = PurePath(record["plan"]["source"])
     int8 = "\n`model.int8.onnx` was faster on the exporting machine. Its text can differ, and it has not been scored.\n"
     return f"""# {settings.name} speech recogniser
 
-A CTC model over {units}, fine-tuned with asr-workbench from `{source.name if source.is_absolute() else source.as_posix()}`,
-whose licence applies, on {record["hours"]:.2f} hours of transcribed speech. Files: {", ".join(f"`{name}`" for name in files)}.
+A CTC model over {units}, fine-tuned with asr-workbench from `{run.source}`,
+whose licence applies, on {record["hours"]:.2f} hours of transcribed speech.
+Files: {", ".join(f"`{name}`" for name in files)}.
 {int8 * ("model.int8.onnx" in files)}
 ## Scores
 

@@ -2,7 +2,7 @@
 
 import json
 from importlib import resources
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from workbench.errors import WorkbenchError
@@ -21,13 +21,12 @@ SIGNATURE = '<meta name="generator" content="asr-workbench">'
 def describe_run(run: Run, name: str, split: str) -> dict[str, Any]:
     record, evaluation = run.record, run.evaluation(split)
     summary = evaluation.summary if evaluation else {}
-    source = PurePath(record["plan"]["source"])
     return {
         "run": name,
         "language": run.settings.name,
         "hours": record["hours"],
         "units": run.settings.units.kind,
-        "source": source.name if source.is_absolute() else source.as_posix(),  # the page gets shared
+        "source": run.source,
         **{key: summary.get(key) for key in ("unseen_words", "wer", "cer", "ser", "per")},
         "command": record["command"],
         "summary": summary or None,

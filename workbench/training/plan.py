@@ -65,7 +65,8 @@ class Plan:
             else f"computed once, with {self.copies} augmented copies ({self.cache_gb:.2g} GB on disk)"
         )
         return (
-            f"Plan: {self.source} on {self.device}; layers {', '.join(filter(None, parts))}{pooling}; {self.head} head.\n"
+            f"Plan: {self.source} on {self.device}; layers {', '.join(filter(None, parts))}{pooling}; "
+            f"{self.head} head.\n"
             f"  {self.hours:.2f} h of speech in batches of {self.batch_seconds:g} s; frozen output {cache}.\n"
             f"  Expect about {self.expected_epochs:.1f} epochs in {self.expected_minutes:.1f} minutes."
         )

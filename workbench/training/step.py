@@ -18,7 +18,6 @@ from workbench.training.augment import blend, mask_spans, retime
 from workbench.training.batches import Batch, DataSource
 from workbench.training.features import complete
 
-LENGTH_MULTIPLE = 8
 BLEND_A_MASK = 1.5  # one setting, train.masking, sets how hard both regularise
 
 
@@ -91,7 +90,7 @@ class Gradients:
         network = self.network
         inputs = complete(network.eval(), [example.fetched for example in examples])
         inputs = [self._augment(hidden, example, step) for hidden, example in zip(inputs, examples, strict=True)]
-        hidden, lengths = pad(inputs, LENGTH_MULTIPLE)
+        hidden, lengths = pad(inputs)
         emissions, lengths = network.train()(hidden, lengths)
         losses = []
         for head, scores in emissions.items():

@@ -45,10 +45,10 @@ def detect_format(folder: CorpusFolder) -> str:
         if reader.find(folder):
             return name
     tables = folder.with_suffix(*table.SUFFIXES)
+    if tables:
+        raise WorkbenchError(f"{tables[0]}: {table.NO_HEADER}")
     raise WorkbenchError(
-        f"{tables[0]}: {table.NO_HEADER}"
-        if tables
-        else f"No transcripts found in {folder.path}, which holds {some(map(folder.relative, folder.files)) or 'nothing'}. "
+        f"No transcripts found in {folder.path}, which holds {some(map(folder.relative, folder.files)) or 'nothing'}. "
         f"Known formats: {', '.join(READERS)}. Audio without transcripts goes to `workbench self-train --audio`."
     )
 

@@ -1,0 +1,90 @@
+"""Checks the CUDA path, with random weights of the real shapes and no download.
+
+With `--device cpu` it checks itself: the CPU in its default precision stands in for the GPU.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+
+import workbench
+from workbench.acoustic.device import Device
+from workbench.acoustic.network import Architecture, Network
+from workbench.acoustic.sources import Source
+from workbench.corpus.audio import write_wav
+from workbench.files import write_text
+
+TOLERANCE = 0.03  # of a probability, in bf16
+SIZES = {"encoder_layers": 4, "d_model": 768, "encoder_attention_heads": 12, "encoder_ffn_dim": 3072}
+
+
+def random_models():
+    parakeet = transformers.ParakeetCTCConfig(encoder_config={"num_hidden_layers": 4})
+    yield "whisper", transformers.WhisperModel(transformers.WhisperConfig(**SIZES, decoder_layers=0))
+    yield "wav2vec2", transformers.Wav2Vec2Model(transformers.Wav2Vec2Config(num_hidden_layers=4))
+    yield "parakeet", transformers.ParakeetForCTC(parakeet)
+
+
+def tone_corpus(folder):
+    """Each letter is a tone, which even a random encoder tells apart."""
+    random, time = np.random.default_rng(0), np.arange(2400) / 16_000
+    for number in range(100):
+        text = " ".join("".join(random.permutation(list("abcde"))[:3]) for _ in range(2))
+        tones = [
+            np.sin(2 * np.pi * (300 + 450 * " abcde".index(letter)) * time) * np.hanning(len(time)) for letter in text
+        ]
+        write_wav(
+            folder / f"{number}.wav", 0.5 * np.concatenate(tones) + random.normal(0, 0.003, len(text) * len(time))
+        )
+        write_text(folder / f"{number}.txt", text)
+    return folder
+
+
+def disagreement(source, device):
+    network = Network(Source.fetch(str(source)).load(4)[0], Architecture({"graphemes": 30}, [256, 5, 3], False, None))
+    waveforms = [np.random.default_rng(size).normal(0, 0.1, size).astype(np.float32) for size in (9000, 16_100, 50_000)]
+    on_cpu, on_device = (network.place(one).emissions(waveforms) for one in (Device.choose("cpu", "fp32"), device))
+    return max(
+        np.abs(np.exp(one["graphemes"]) - np.exp(two["graphemes"])).max()
+        for one, two in zip(on_cpu, on_device, strict=True)
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--steps", type=int, default=300)
+    options, failed = parser.parse_args(), False
+    device = Device.choose(options.device)
+    torch.manual_seed(0)
+    with tempfile.TemporaryDirectory() as name:
+        language = workbench.add(Path(name, "language"), tone_corpus(Path(name, "corpus")))
+        for family, model in random_models():
+            model.save_pretrained(source := Path(name, family))
+            settings = {
+                "train.device": options.device,
+                "train.steps": options.steps,
+                "train.layers": "all",
+                "tracking.wandb": "off",
+            }
+            run = workbench.train(
+                language, Path(name, f"run-{family}"), source=source, overrides=settings | {"train.batch_seconds": 6}
+            )
+            gap, error = (
+                disagreement(source, device),
+                workbench.evaluate(run, overrides={"train.device": options.device}).cer,
+            )
+            speed = 3600 * run.record["hours_heard"] / run.record["training_seconds"]
+            print(
+                f"{family} on {device}: {gap:.4f} from the CPU, CER {error:.1f}, trains at {speed:.0f} times real time"
+            )
+            failed |= gap > TOLERANCE or error > 20
+    raise SystemExit(int(failed))
+
+
+if __name__ == "__main__":
+    main()
