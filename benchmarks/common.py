@@ -1,5 +1,6 @@
 """Storing each result as it comes, so that a benchmark resumes."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -40,10 +41,8 @@ def command(*arguments, environment=None, python=("-m", "workbench")):
     line = [sys.executable, *python, *map(str, arguments)]
     process = psutil.Popen(line, stdout=subprocess.DEVNULL, env=os.environ | (environment or {}))
     while process.poll() is None:
-        try:
+        with contextlib.suppress(psutil.Error):  # one has just ended
             peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
-        except psutil.Error:
-            pass  # one has just ended
         time.sleep(min(1, 0.01 + (time.perf_counter() - started) / 100))
     if process.returncode:
         raise SystemExit(f"{line} failed.")

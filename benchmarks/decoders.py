@@ -111,7 +111,7 @@ def compare(corpus):
         folder, texts = Path(name), stored_sentences(recognizer.run, TRANSCRIPTS)
         # The KenLM inside both peers stops at order 6.
         models = build_language_models(
-            units, texts, [], recognizer.run.settings.decode.model_copy(update={"character_order": 6})
+            units, units, texts, [], recognizer.run.settings.decode.model_copy(update={"character_order": 6})
         )
         write_arpa(models.words, folder / "words.arpa")
         write_arpa(models.letters, folder / "letters.arpa")

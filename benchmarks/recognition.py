@@ -138,7 +138,7 @@ def russian():
 
 
 def hour_alignment():
-    """Kichwa's `train-1h` as one recording, with a tenth of the sentences missing and a twentieth of the words changed."""
+    """Kichwa's `train-1h` as one recording. Its text lacks 10% of the sentences, and 5% of its words are wrong."""
     (waveforms, texts), chance = clips("kichwa", "train-1h"), random.Random(0)
     vocabulary, edges = " ".join(texts).split(), np.cumsum([0, *map(len, waveforms)]) / 16_000
     kept = [number for number, text in enumerate(texts) if text and chance.random() > 0.1]

@@ -38,7 +38,7 @@ def encode(path, channels, rate, codec, metadata=None):
             codec, rate, layout=layout, **({"format": "fltp", "bit_rate": 128_000} if codec == "mp3" else {})
         )
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(channels.T, np.float32).reshape(1, -1), "flt", layout)
-        frame.sample_rate = rate
+        frame.sample_rate, frame.pts = rate, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return path
 
@@ -66,12 +66,14 @@ def eaf(path, tiers, media="talk.wav"):
             ]
             bodies.append(
                 f'<ANNOTATION><ALIGNABLE_ANNOTATION ANNOTATION_ID="a{first}" TIME_SLOT_REF1="ts{first}" '
-                f'TIME_SLOT_REF2="ts{first + 1}"><ANNOTATION_VALUE>{text}</ANNOTATION_VALUE></ALIGNABLE_ANNOTATION></ANNOTATION>'
+                f'TIME_SLOT_REF2="ts{first + 1}">'
+                f"<ANNOTATION_VALUE>{text}</ANNOTATION_VALUE></ALIGNABLE_ANNOTATION></ANNOTATION>"
             )
         bodies.append("</TIER>")
     return write(
         path,
-        '<ANNOTATION_DOCUMENT VERSION="3.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:noNamespaceSchemaLocation="x">'
+        '<ANNOTATION_DOCUMENT VERSION="3.0" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" '
+        'xsi:noNamespaceSchemaLocation="x">'
         f'<HEADER><MEDIA_DESCRIPTOR MEDIA_URL="file:///C:/old/{media}" MIME_TYPE="audio/x-wav"/></HEADER>'
         f"<TIME_ORDER>{''.join(slots)}</TIME_ORDER>{''.join(bodies)}"
         '<LINGUISTIC_TYPE LINGUISTIC_TYPE_ID="lt" TIME_ALIGNABLE="true"/></ANNOTATION_DOCUMENT>',

@@ -40,9 +40,7 @@ class Model:
             raise WorkbenchError("A closed vocabulary needs words, and this language is written without spaces.")
         boosts = {word: boost for phrase, boost in decode.boost.items() for word in units.words(self.normalise(phrase))}
         limits = Limits(decode.beam, open_vocabulary=decode.vocabulary == "open")
-        tuning = self.tuning
-        if tuning.weights is None and (boosts or not limits.open_vocabulary):  # greedy decoding can do neither
-            tuning = Tuning(Weights(language=0.2, word=0.0, letter=0.0), tuning.calibration)
+        tuning = self.tuning.searching() if boosts or not limits.open_vocabulary else self.tuning
         return Decoder(units, speller(self.units), self.language_models, limits, tuning, boosts)
 
     def save(self, folder: Path) -> None:

@@ -126,6 +126,8 @@ class Run(Displayable):
     def tables(self) -> Iterator[Table]:
         rows = [[name, rates["wer"], rates["cer"]] for name, rates in self.record["dev"].items()]
         yield Table(f"{self.folder}: {self.settings.name}, {self.record['hours']:.2f} h", ["dev", "WER", "CER"], rows)
+        figures = self.record["language_model"]
+        yield Table("Language models, on dev", [], [[name.replace("_", " "), value] for name, value in figures.items()])
 
 
 RunLike = Run | StrPath

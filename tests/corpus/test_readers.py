@@ -218,11 +218,13 @@ def test_xml_entities_are_not_expanded(tmp_path):
 
 def test_transcriber(tmp_path):
     wav(tmp_path / "radio.wav")
-    text = """<?xml version="1.0" encoding="ISO-8859-1"?><!DOCTYPE Trans SYSTEM "trans-14.dtd"><Trans audio_filename="radio">
+    text = """<?xml version="1.0" encoding="ISO-8859-1"?><!DOCTYPE Trans SYSTEM "trans-14.dtd">
+    <Trans audio_filename="radio">
     <Speakers><Speaker id="s1" name="Ana"/><Speaker id="s2" name="Bo"/></Speakers><Episode><Section>
     <Turn speaker="s1" startTime="0" endTime="4"><Sync time="0"/>sí <Event desc="b" type="noise"/> ya<Sync time="2"/>
     <Event desc="en" type="language" extent="begin"/>yes<Event desc="en" type="language" extent="end"/></Turn>
-    <Turn speaker="s1 s2" startTime="4" endTime="5"><Sync time="4"/><Who nb="1"/>a<Who nb="2"/>b</Turn></Section></Episode></Trans>"""
+    <Turn speaker="s1 s2" startTime="4" endTime="5"><Sync time="4"/>
+    <Who nb="1"/>a<Who nb="2"/>b</Turn></Section></Episode></Trans>"""
     (tmp_path / "x.trs").write_bytes(text.encode("latin-1"))
     assert [(one.text, one.speaker, one.end, one.problem) for one in read(tmp_path)] == [
         ("sí ya", "Ana", 2, ""),

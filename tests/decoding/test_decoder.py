@@ -19,7 +19,7 @@ TEXTS = ["the cat sat", "the cat ran", "a hat sat on the mat"]
 
 def decoder_for(texts, units=None, speller=None, limits=None, weights=None, boosts=None):
     units = units or units_for(texts)
-    models = build_language_models(units, texts, [], DecodeSettings(character_order=4))
+    models = build_language_models(units, speller or units, texts, [], DecodeSettings(character_order=4))
     return Decoder(units, speller or units, models, limits or Limits(16), Tuning(weights or Weights()), boosts or {})
 
 

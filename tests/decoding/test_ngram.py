@@ -42,7 +42,8 @@ def test_arpa_files_score_the_same_here_and_in_kenlm(tmp_path, name, count):
     np.testing.assert_allclose(scores, model.log_probabilities(text), atol=1e-4)
 
 
-PRUNED = "\\data\\\n\\1-grams:\n-1 <s> -.5\n-1 </s>\n-1 a -.25\n-2 b -.125\n\\2-grams:\n-.5 <s> a\n\\3-grams:\n-.1 <s> a b\n\\end\\\n"
+PRUNED = "\\data\\\n\\1-grams:\n-1 <s> -.5\n-1 </s>\n-1 a -.25\n-2 b -.125\n"
+PRUNED += "\\2-grams:\n-.5 <s> a\n\\3-grams:\n-.1 <s> a b\n\\end\\\n"
 
 
 def test_a_pruned_model_backs_off_past_missing_suffixes(tmp_path):

@@ -43,7 +43,7 @@ def test_chinese_is_found_to_have_no_spaces(tmp_path):
 
 @needs_corpora
 def test_elan_without_its_media_is_refused_by_name(tmp_path):
-    with pytest.raises(workbench.WorkbenchError, match="02 MASTER K2.mp4"):
+    with pytest.raises(workbench.WorkbenchError, match=r"02 MASTER K2\.mp4"):
         workbench.add(tmp_path, CORPORA / "formats/elan-episode/Chapter2.eaf", overrides={"corpus.tier": "default"})
     assert not list(tmp_path.iterdir())
 

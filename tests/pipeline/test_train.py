@@ -113,9 +113,12 @@ def test_a_long_annotation_is_split_by_alignment_with_all_its_words(spanish, run
     assert " ".join(stored_sentences(trained, TRANSCRIPTS)) == text and trained.record["utterances"] > 2
 
 
-def test_a_model_of_blanks_is_never_saved(spanish, tiny, tmp_path):
-    with pytest.raises(workbench.WorkbenchError, match="nothing but blanks"):
-        workbench.train(spanish, tmp_path, source=tiny["whisper"], overrides=TINY | {"train.steps": 8})
+@pytest.mark.parametrize(("steps", "cause"), [(8, "too short"), (100, "After [2-6]. steps.*learning_rate")])
+def test_a_model_of_blanks_is_stopped_early_and_never_saved(spanish, tiny, tmp_path, monkeypatch, steps, cause):
+    monkeypatch.setattr("workbench.acoustic.head.BLANK_PRIOR", 100.0)
+    monkeypatch.setattr(loop, "SILENT_STEPS", 20)
+    with pytest.raises(workbench.WorkbenchError, match=cause):
+        workbench.train(spanish, tmp_path, source=tiny["whisper"], overrides=TINY | {"train.steps": steps})
     assert not (tmp_path / "run.json").exists() and not (tmp_path / "model").exists()
 
 

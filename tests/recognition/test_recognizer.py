@@ -172,7 +172,8 @@ def test_onnx_gives_the_greedy_text_without_the_workbench(run, spoken, tmp_path)
 
 
 @pytest.mark.parametrize("family", ["wav2vec2", "wavlm", "parakeet"])
-def test_other_families_export(spanish, tiny, spoken, tmp_path, family):
+def test_other_families_export(spanish, tiny, spoken, tmp_path, family, monkeypatch):
+    monkeypatch.setattr("workbench.training.loop.SILENT", 0)  # a random model may write nothing
     settings = QUICK | {"train.steps": 1, "train.head": "linear", "train.hours": 0.02, "decode.beam": 1}
     run = workbench.train(spanish, tmp_path / "run", source=tiny[family], overrides=settings)
     write_wav(tmp_path / "clip.wav", load_audio(spoken[0][0])[:17_000])

@@ -97,9 +97,9 @@ def _hold_out(splits: dict[str, list[Utterance]], folder: CorpusFolder, language
     sources = ["train", ""] if "train" in splits else [n for n in splits if not is_held_out(n) and n not in UNCHECKED]
     pool: dict[str, Utterance] = {}
     for utterance in (utterance for name in sources for utterance in splits.get(name, [])):
-        first = pool.setdefault(utterance.id, utterance)
-        if first.place != utterance.place:  # two listings that each count from one
-            pool[name] = replace(utterance, id=(name := f"{utterance.split}/{utterance.id}"))
+        if pool.setdefault(utterance.id, utterance).place != utterance.place:  # two listings that each count from one
+            renamed = replace(utterance, id=f"{utterance.split}/{utterance.id}")
+            pool[renamed.id] = renamed
     splits.pop("", None)
     splits.pop("train", None)
     missing = [name for name in ("test", "dev") if name not in splits]

@@ -75,7 +75,7 @@ def _rows(audio: str, segments: Sequence[Segment]) -> Iterator[dict[str, Any]]:
             row["clipped"] = np.count_nonzero(magnitudes > 0.999) / max(length, 1)
             if end is not None and (end <= start or end - start > length / SAMPLE_RATE + END_TOLERANCE):
                 detail = f"{start:g} to {end:g} s holds {length / SAMPLE_RATE:.2f} s of {audio}."
-                row |= {"problem": "bad times", "detail": detail}
+                row |= {"peak": 0, "problem": "bad times", "detail": detail}
             yield row
     except WorkbenchError as error:
         problem = "corrupt audio" if audio and file_state(audio) else "missing audio"

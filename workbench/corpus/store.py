@@ -65,11 +65,9 @@ class Clips:
         for index, utterance in enumerate(self.utterances):
             if utterance.problem:
                 yield index, Problem(utterance.problem, utterance.id)
-            elif self.peaks[index] < SILENCE_PEAK or utterance.end is not None:
-                if kind := self._cell("problem", index):
-                    yield index, Problem(kind, utterance.id, self._cell("detail", index))
-                elif self.peaks[index] < SILENCE_PEAK:
-                    yield index, Problem("silent audio", utterance.id, utterance.audio)
+            elif self.peaks[index] < SILENCE_PEAK:  # as it is for all that could not be read
+                kind, detail = self._cell("problem", index), self._cell("detail", index)
+                yield index, Problem(kind or "silent audio", utterance.id, detail if kind else utterance.audio)
 
     def _cell(self, column: str, index: int) -> Any:
         return self.table.data.fast_slice(int(self.rows[index]), 1)[column][0].as_py()

@@ -33,12 +33,17 @@ class Tuning:
     weights: Weights | None = field(default_factory=Weights)
     calibration: Sequence[float] = DEFAULT_CALIBRATION
 
+    def searching(self) -> "Tuning":
+        """For what greedy decoding cannot do: where that won on dev, the language models get a light weight."""
+        return replace(self, weights=self.weights or Weights(language=0.2, word=0.0, letter=0.2))
+
 
 @dataclass(frozen=True)
 class Hypothesis:
     labels: list[list[int]]  # by word
     words: list[str | None]  # None where the lexicon has no such word
     score: float = 0.0
+    searched: bool = False  # not just read off greedily
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ class Decoder:
                     words.append(entries[entry] if entry >= 0 else None)
                 else:
                     labels[-1].append(unit)
-            found.append(Hypothesis(labels[: len(words)], words, float(scores[rank])))
+            found.append(Hypothesis(labels[: len(words)], words, float(scores[rank]), searched=True))
         return found
 
     def locate(self, emissions: Emissions, hypothesis: Hypothesis) -> list[DecodedWord]:
@@ -111,7 +116,7 @@ class Decoder:
         spans = align_labels(frames, self.units.join(hypothesis.labels))
         words = self.weigh(frames, hypothesis.labels, hypothesis.words, spans)
         if self.units is not self.speller and None in hypothesis.words:
-            letters, times = greedy_path(emissions[self.speller.kind])
+            letters, times = self._letters_heard(emissions, hypothesis.searched)
             cuts = [(one.spans[-1, 1] + two.spans[0, 0]) / 2 for one, two in pairwise(words)]
             owners = np.searchsorted(cuts, times)
             for index, known in enumerate(hypothesis.words):
@@ -138,6 +143,21 @@ class Decoder:
             confidence = 1 / (1 + np.exp(-evidence @ self.tuning.calibration)) if fits else 0.0
             words.append(DecodedWord(text, word, own, evidence, float(confidence)))
         return words
+
+    def _letters_heard(self, emissions: Emissions, search: bool) -> tuple[np.ndarray, np.ndarray]:
+        """What a phone model's grapheme head writes, and at which frames."""
+        frames, decoder = emissions[self.speller.kind], self._spelling_decoder
+        if not search:
+            return greedy_path(frames)
+        decoder.tuning = self.tuning
+        labels = np.array(self.speller.join(decoder.hypotheses(emissions, 1)[0].labels), np.int64)
+        return labels, align_labels(frames, labels)[:, 0]
+
+    @cached_property
+    def _spelling_decoder(self) -> "Decoder":
+        assert self.models.spelling
+        models = LanguageModels(self.models.words, self.models.spelling)
+        return Decoder(self.speller, self.speller, models, self.limits, self.tuning, self.boosts)
 
     def _characters(self, labels: Sequence[int]) -> list[list[int]]:
         """Each letter with its marks."""

@@ -1,7 +1,8 @@
-"""A run's two language models, over words and over the letters of its units."""
+"""A run's language models, over words and over the letters of its units."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -20,15 +21,17 @@ CHARACTER_SAMPLE = 3_000_000
 class LanguageModels:
     words: NgramModel
     letters: NgramModel
+    spelling: NgramModel | None = None  # a phone model's `letters` are phones, and these are its graphemes
 
     def save(self, folder: Path) -> None:
-        for name, model in (("words", self.words), ("letters", self.letters)):
+        for name, model in filter(itemgetter(1), vars(self).items()):
             safetensors.numpy.save_file(model.trie._asdict(), folder / f"{name}.lm.safetensors")
             write_json(folder / f"{name}.lm.json", list(model.vocabulary))
 
     @classmethod
     def load(cls, folder: Path) -> "LanguageModels":
-        return cls(_load(folder, "words"), _load(folder, "letters"))
+        spelling = _load(folder, "spelling") if (folder / "spelling.lm.json").exists() else None
+        return cls(_load(folder, "words"), _load(folder, "letters"), spelling)
 
     def report(self, units: Units, texts: Sequence[str]) -> dict[str, float]:
         """Perplexities and the share of unseen words on held-out text."""
@@ -73,6 +76,7 @@ def _letters(units: Units, text: str) -> list[str]:
 
 def build_language_models(
     units: Units,
+    speller: Units,
     transcripts: Sequence[str],
     extra: Sequence[str],
     settings: DecodeSettings,
@@ -84,8 +88,11 @@ def build_language_models(
     if words is None:
         sentences: Iterable[list[str]] = (units.words(text) for part in (transcripts, extra) for text in part)
         words = NgramModel.from_sentences(sentences if units.has_boundaries else [[]], settings.word_order)
-    known = alphabet(units)
-    spellable = set(known)
     sample = [text for part in (transcripts, extra) for text in part[:: 1 + sum(map(len, part)) // CHARACTER_SAMPLE]]
-    spelt = ([letter for letter in _letters(units, text) if letter in spellable] for text in sample)
-    return LanguageModels(words, NgramModel.from_sentences(spelt, settings.character_order, known))
+
+    def over_letters(own: Units) -> NgramModel:
+        known = dict.fromkeys(alphabet(own))
+        spelt = ([letter for letter in _letters(own, text) if letter in known] for text in sample)
+        return NgramModel.from_sentences(spelt, settings.character_order, known)
+
+    return LanguageModels(words, over_letters(units), None if speller is units else over_letters(speller))

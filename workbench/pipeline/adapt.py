@@ -63,10 +63,9 @@ def adapt(
             stored_sentences(parent, EXTRA_TEXT) + sentences,
         )
         known = len(model.language_models.words.vocabulary)
-        model.language_models = language_models_for(
-            model.settings, model.decoder().units, model.pronouncer, transcripts, extra, None
-        )
+        model.language_models = language_models_for(model.settings, model.units, model.pronouncer, transcripts, extra)
         vocabulary = len(model.language_models.words.vocabulary)
+        model.tuning = model.tuning.searching()
         shutil.copytree(
             parent.training,
             job.folder / "training",

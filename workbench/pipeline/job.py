@@ -15,6 +15,8 @@ from workbench.run import RUN_FILE
 from workbench.training.loop import CHECKPOINT_FILE, Collapse
 
 SAVING_SECONDS = 3
+LEAST_TRAINING_SHARE = 0.25
+MARKER = ".workbench"  # tells an unfinished run from a user's folder of the same shape
 OWN_NAMES = {"work", "training", "model"}
 FINISHING_SHARE, FINISHING_SECONDS = 0.02, 5  # kept back for tuning the decoder and saving
 
@@ -44,7 +46,13 @@ class Job:
         return FINISHING_SECONDS + FINISHING_SHARE * 60 * (self.minutes or 0)
 
     def seconds_for_training(self) -> float | None:
-        return max(self.deadline - time.time() - self.reserve, 1) if self.minutes else None
+        """A command that ends late is more use than one that ends on time without a model."""
+        if not self.minutes:
+            return None
+        left, least = self.deadline - time.time() - self.reserve, LEAST_TRAINING_SHARE * 60 * self.minutes
+        if left < least:
+            notice(f"Setting up has used most of the {self.minutes:g} minutes, so the command will end late.")
+        return max(left, least)
 
     @contextmanager
     def off_the_clock(self) -> Iterator[None]:
@@ -90,10 +98,11 @@ def claim(job: Job, also_ours: Sequence[str] = ()) -> Iterator[None]:
         if (
             found
             and RUN_FILE not in found
-            and not (found <= {*OWN_NAMES, *also_ours} and (job.folder / ".lock").exists())
+            and not (found <= {*OWN_NAMES, *also_ours} and (job.folder / MARKER).exists())
         ):
             raise WorkbenchError(f"{job.folder} holds files that are not a run's. Choose an empty folder with --out.")
         stack.enter_context(exclusive(job.folder))
+        (job.folder / MARKER).touch()
         for leftover in job.folder.rglob(".*.partial.*"):
             remove(leftover)
 

@@ -48,17 +48,17 @@ def learn_units(data: TrainingData, pronouncer: Pronouncer) -> dict[str, Units]:
 
 def language_models_for(
     settings: Settings,
-    units: Units,
+    units: dict[str, Units],
     pronouncer: Pronouncer,
     transcripts: Sequence[str],
     extra: Sequence[str],
-    arpa: Path | None,
+    arpa: Path | None = None,
 ) -> LanguageModels:
-    words = read_arpa(arpa) if arpa else None
-    if units.kind == "phones":
-        pronouncer.cover(word for part in (transcripts, extra) for text in part for word in units.words(text))
+    main, words = units[settings.units.kind], read_arpa(arpa) if arpa else None
+    if main.kind == "phones":
+        pronouncer.cover(word for part in (transcripts, extra) for text in part for word in main.words(text))
         pronouncer.cover(words.vocabulary[len(SPECIAL) :] if words else [])
-    return build_language_models(units, transcripts, extra, settings.decode, words)
+    return build_language_models(main, speller(units), transcripts, extra, settings.decode, words)
 
 
 def write_sentences(path: Path, sentences: Sequence[str]) -> None:

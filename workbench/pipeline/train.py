@@ -121,7 +121,7 @@ def _train(
         announce_left_out(own.left_out, folder / "training" / "left-out.tsv")
         extra, removed = read_sentences(language.text_files(), language.normalise, own.held_out_texts)
         arpa = language.path(language.settings.decode.arpa) if language.settings.decode.arpa else None
-        models = language_models_for(language.settings, main, pronouncer, own.texts, extra, arpa)
+        models = language_models_for(language.settings, own_units, pronouncer, own.texts, extra, arpa)
         view = network.with_heads({name: kind for kind, name in names.items()})
         model = Model(language.settings, view, own_units, pronouncer, models, Tuning())
         learners.append(learner := Learner(own, model, frozen_for(language, network), names))

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import regex
 
 from workbench.display import Displayable, Table
@@ -166,8 +167,6 @@ class Pronouncer:
 
     def _phone_error_rates(self, reference: Entries) -> dict[str, float]:
         """Each guess is scored against the nearest of its word's pronunciations."""
-        import numpy as np
-
         rates = {}
         for backend in [*self.backends, "spelling"]:
             rows = []

@@ -25,7 +25,7 @@ from workbench.training.step import Example, Gradients, load_examples
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_SECONDS = {"cpu": 50, "cuda": 600}
 DEV_POINTS = (0.1, 0.25, 0.45, 0.65, 0.8, 0.9, 1.0)  # of the schedule; the best comes late
-DEV_TIME_SHARE = 0.05
+TRAINING_A_DEV = 4  # hours trained on, at least, for each hour of dev that is scored
 CLIP_NORM = 1.0
 MAX_BAD_STEPS = 10
 SILENT = 0.02  # letters written for each in the references
@@ -62,7 +62,7 @@ class Trainer:
             self.state.load()
             notice(f"Resuming at step {self.state.counters.step}, {self.state.counters.progress:.0%} of the way.")
         self._origin = time.time() - self.state.counters.seconds
-        self._saved, self._dev_seconds, self._bad_steps = time.time(), 0.0, 0
+        self._saved, self._bad_steps = time.time(), 0
 
     def run(self, sources: Sequence[DataSource], until: float = 1.0) -> None:
         """Trains until that much of the schedule has passed."""
@@ -86,11 +86,10 @@ class Trainer:
                 bar.set_postfix_str(f"loss {counters.recent_loss:.2f}{dev}", refresh=False)
                 bar.update(counters.progress - bar.n)
 
-    def evaluate(self) -> dict[str, float]:
-        counters, started = self.state.counters, time.time()
+    def evaluate(self) -> None:
+        counters = self.state.counters
         measures = [dev.measure(self.network.eval()) for dev in self.dev_sets]
         dev = {name: float(np.mean([measure[name] for measure in measures])) for name in measures[0]}
-        self._dev_seconds += time.time() - started
         if counters.best_error is None or dev["cer"] <= counters.best_error:
             counters.best_error = dev["cer"]
             self.state.keep_as_best()
@@ -103,7 +102,6 @@ class Trainer:
         self.report(counters.history[-1])
         if dev["written"] < SILENT and counters.step >= SILENT_STEPS and counters.progress > 0.2:
             raise Collapse(self._silence())
-        return dev
 
     def finish(self) -> None:
         """Leaves the network with the weights that were best on dev."""
@@ -144,11 +142,10 @@ class Trainer:
         return min(1.0, max(shares))
 
     def _dev_is_affordable(self) -> bool:
-        # Without a time limit the choice of checkpoint must not depend on the clock; dev is capped in size.
-        counters = self.state.counters
-        return not counters.allowed_seconds or processes.from_first(
-            self._dev_seconds <= DEV_TIME_SHARE * counters.seconds
-        )
+        """By hours heard, not by the clock, so that a run of fixed steps always picks the same checkpoint."""
+        counters, dev_hours = self.state.counters, sum(dev.features.clips.hours for dev in self.dev_sets)
+        since = counters.audio_seconds / 3600 - counters.history[-1]["hours_heard"] if counters.history else math.inf
+        return since >= TRAINING_A_DEV * dev_hours
 
     def _load(self, sources: Sequence[DataSource]) -> Iterator[tuple[Batch, list[Example]]]:
         planned = batches(sources, self.plan.batch_seconds, self.seed, self.state.counters.cursor)
