@@ -102,10 +102,20 @@ def power_spectrum(waveform: Tensor, size: int, window: Tensor, padding: str) ->
     return torch.view_as_real(spectrum)[0, :, :-1].square().sum(-1).T
 
 
+def plain_config(values: dict[str, Any]) -> dict[str, Any]:
+    """Without local paths, and without the keys by which a config could name a kernel to download and run."""
+    return {key: value for key, value in values.items() if key[0] != "_" and "implementation" not in key}
+
+
 def load_checkpoint(loader: Any, source: str, config: Any, needed: str) -> Any:
     """transformers fills missing weights with noise; those whose names hold `needed` must be there."""
     model, report = loader.from_pretrained(
-        source, config=config, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+        source,
+        config=config,
+        attn_implementation="eager",
+        dtype=torch.float32,
+        output_loading_info=True,
+        trust_remote_code=False,
     )
     if missing := sorted(name for name in report["missing_keys"] if needed in name):
         raise WorkbenchError(f"The model {source} lacks weights, such as {missing[0]}.")

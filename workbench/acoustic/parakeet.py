@@ -14,6 +14,7 @@ from workbench.acoustic.encoder import (
     length_mask,
     load_checkpoint,
     mel_filters,
+    plain_config,
     power_spectrum,
 )
 from workbench.files import read_json
@@ -33,7 +34,7 @@ class ParakeetEncoder(Encoder):
         from transformers.models.parakeet.modeling_parakeet import ParakeetEncoderRelPositionalEncoding
 
         super().__init__(config)
-        stock = transformers.ParakeetEncoderConfig(**config, attn_implementation="sdpa")
+        stock = transformers.ParakeetEncoderConfig(**plain_config(config), attn_implementation="sdpa")
         self.model = transformers.ParakeetEncoder(stock)
         with torch.device("cpu"):  # its frequencies are not among the saved weights
             self.model.encode_positions = ParakeetEncoderRelPositionalEncoding(stock)
@@ -60,7 +61,7 @@ class ParakeetEncoder(Encoder):
         config.encoder_config.update(NO_NOISE | {"num_hidden_layers": layers})
         stock = load_checkpoint(ParakeetForCTC, source, config, "encoder.")
         with torch.device("meta"):
-            encoder = cls({k: v for k, v in config.encoder_config.to_dict().items() if k != "_name_or_path"})
+            encoder = cls(plain_config(config.encoder_config.to_dict()))
         weights = {f"model.{name}": value.clone() for name, value in stock.encoder.state_dict().items()}
         encoder.load_state_dict(
             weights | {"filters": mel_filters(TRANSFORM, config.encoder_config.num_mel_bins)}, assign=True

@@ -15,6 +15,7 @@ from workbench.acoustic.encoder import (
     attention_bias,
     length_mask,
     load_checkpoint,
+    plain_config,
     zero_padding,
 )
 from workbench.files import read_json
@@ -40,7 +41,9 @@ class Wav2Vec2Encoder(Encoder):
         from transformers import AutoConfig, AutoModel
 
         super().__init__(config)
-        self.model = AutoModel.from_config(AutoConfig.for_model(**config["model"]), trust_remote_code=False)
+        self.model = AutoModel.from_config(
+            AutoConfig.for_model(**plain_config(config["model"])), trust_remote_code=False
+        )
         self.width = self.model.config.hidden_size
         self.hop = self.feature_hop = math.prod(self.model.config.conv_stride)
 
@@ -72,7 +75,7 @@ class Wav2Vec2Encoder(Encoder):
         config.update(NO_NOISE | {"num_hidden_layers": layers})
         has_head = any(name.endswith("ForCTC") for name in config.architectures or [])
         stock = load_checkpoint(AutoModelForCTC if has_head else AutoModel, source, config, "encoder.")
-        described = {name: value for name, value in config.to_dict().items() if name != "_name_or_path"}
+        described = plain_config(config.to_dict())
         with torch.device("meta"):
             encoder = cls(
                 {

@@ -76,7 +76,7 @@ def evaluate(
         "not_scored": skipped,
         "unreadable": [problem.id for problem in unread],
         "trained_on": seen,
-        "text_rules": fingerprint([run.settings.text]),
+        "text_rules": fingerprint([run.settings.text.model_dump_json(exclude_defaults=True)]),
         "decode": run.settings.decode.model_dump(mode="json"),
     }
     if "by_phone" not in summary and model.pronouncer.backends:

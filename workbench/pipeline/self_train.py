@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -12,16 +11,14 @@ import numpy as np
 
 from workbench import processes
 from workbench.corpus.audio import media_files
-from workbench.corpus.check import shared_audio
-from workbench.corpus.store import Clips, prepare
-from workbench.corpus.utterance import Problem
 from workbench.errors import WorkbenchError
 from workbench.files import StrPath, file_state, fingerprint, read_json_lines, write_json_lines, write_table
 from workbench.language import LanguageLike
-from workbench.pipeline.data import TrainingData, announce_left_out
+from workbench.pipeline.data import announce_left_out
 from workbench.pipeline.job import Job, already_done, claim
 from workbench.pipeline.learner import EXTRA_TEXT, Learner, frozen_for, stored_sentences
 from workbench.pipeline.start import Start, start_device
+from workbench.pipeline.untranscribed import untranscribed_speech
 from workbench.progress import notice
 from workbench.reports.tracking import Tracker
 from workbench.run import Run, RunLike
@@ -30,7 +27,6 @@ from workbench.training.batches import DataSource
 from workbench.training.features import Features, trim_cache
 from workbench.training.loop import Collapse, Trainer
 from workbench.training.plan import Plan, make_plan
-from workbench.training.pool import find_speech
 from workbench.training.pseudo_labels import Label, describe, label_clips, screen, sounds_like
 
 LABELLED_SHARE = 0.15  # at least this much of what the student hears has true transcripts
@@ -38,6 +34,8 @@ STUDENT_MASKING = 0.25
 COLLAPSED_ERROR = 1.5  # times the starting dev CER
 COLLAPSED_WRITING = 0.7  # of the letters that the starting model wrote
 TO_DO_CLIPS = 200
+POOL_EPOCHS, MIN_POOL_HOURS = 5, 0.1  # a pool is sampled down to what the time allows this many passes over
+EPOCHS_A_ROUND = 1.5  # labelling costs about half an epoch
 
 
 def self_train(
@@ -72,12 +70,14 @@ def self_train(
     )
     if not already_done([job.folder], identity):
         with claim(job):
-            pool, problems = _pool(files, data, start.max_seconds(corpus.settings))
-            data = replace(data, left_out=data.left_out + problems)
             saved = job.recall(identity)
+            affordable = start.situation(job, device, 1, 0).affordable_hours(POOL_EPOCHS) - data.clips.hours
+            hours = saved["pool_hours"] if saved else processes.from_first(min(max(affordable, MIN_POOL_HOURS), 1e9))
+            pool, problems = untranscribed_speech(files, data, start.max_seconds(corpus.settings), hours)
+            data = replace(data, left_out=data.left_out + problems)
             situation = start.situation(job, device, data.clips.hours + pool.hours, data.dev.hours)
             plan = Plan(**saved["plan"]) if saved else processes.from_first(make_plan(corpus.settings, situation))
-            job.remember(identity, plan=asdict(plan))
+            job.remember(identity, plan=asdict(plan), pool_hours=hours)
             model = replace(parent.load_model(), settings=corpus.settings)
             model.network.place(device, plan.frozen)
             learner = Learner(data, model, frozen_for(corpus, model.network), {kind: kind for kind in model.units})
@@ -88,38 +88,6 @@ def self_train(
             with Tracker(job.folder / "training", corpus.settings, asdict(plan), "self-train") as tracker:
                 Student(job, parent, learner, Features(pool, learner.frozen), plan, tracker).run(identity)
     return Run.open(job.folder)
-
-
-def _pool(files: Sequence[Path], data: TrainingData, max_seconds: float) -> tuple[Clips, list[Problem]]:
-    """Speech that is neither transcribed already nor held out."""
-    known: dict[Path, list[tuple[float, float, str]]] = defaultdict(list)
-    groups = [(data.clips, "duplicate"), *((clips, "shared audio") for clips in data.held_out)]
-    for clips, kind in reversed(groups):
-        for utterance in clips.utterances:
-            known[Path(utterance.audio).resolve()].append((utterance.start, utterance.end or np.inf, kind))
-
-    def overlap(file: Path, start: float, end: float | None) -> str:
-        return next(
-            (kind for first, last, kind in known.get(file, ()) if first < (end or np.inf) and start < last),
-            "",
-        )
-
-    whole = {
-        file: kind for file in files for first, last, kind in known.get(file, ())[:1] if (first, last) == (0, np.inf)
-    }
-    utterances, problems = find_speech([file for file in files if file not in whole], max_seconds)
-    problems += [Problem(kind, file.name, "In the untranscribed audio.") for file, kind in whole.items()]
-    pool = prepare(utterances, data.language.settings.train.disk_gb, "untranscribed audio")
-    kinds = [overlap(Path(one.audio), one.start, one.end) for one in utterances]
-    for clips, kind in groups:
-        for index in np.flatnonzero(shared_audio(pool, clips)):
-            kinds[index] = kind
-    problems += [
-        Problem(kind, one.id, "In the untranscribed audio.")
-        for one, kind in zip(utterances, kinds, strict=True)
-        if kind
-    ]
-    return pool.select([index for index, kind in enumerate(kinds) if not kind]), problems
 
 
 @dataclass
@@ -187,7 +155,9 @@ class Student:
             self.learner.model.settings,
             self.pool.clips.seconds,
         )
-        while len(counters.rounds) < settings.self_train.rounds and counters.progress < 1 and len(seconds):
+        affordable = max(1, int(self.plan.expected_epochs / EPOCHS_A_ROUND)) if self.job.minutes else np.inf
+        rounds = min(settings.self_train.rounds, affordable)
+        while len(counters.rounds) < rounds and counters.progress < 1 and len(seconds):
             number = len(counters.rounds) + 1
             labels = self._labels(number, trainer)
             texts = {index: label.text for index, label in enumerate(labels) if not label.rejected}
@@ -203,7 +173,7 @@ class Student:
             masking = STUDENT_MASKING if settings.train.masking is None else settings.train.masking
             pseudo = DataSource(self.pool, texts, labelled.targets, 1.0, copies, masking)
             repeats = max(1, LABELLED_SHARE / (1 - LABELLED_SHARE) * pseudo.seconds / labelled.seconds)
-            trainer.run([replace(labelled, repeats=repeats), pseudo], until=number / settings.self_train.rounds)
+            trainer.run([replace(labelled, repeats=repeats), pseudo], until=number / rounds)
             first, last = counters.history[0], counters.history[-1]
             counters.rounds.append(
                 summary | {"round": number} | {key: last[key] for key in ("step", "cer", "wer", "blank_rate")}

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from workbench.corpus.audio import load_segment
 from workbench.corpus.records import segment_id
 from workbench.corpus.utterance import Utterance
@@ -42,7 +44,9 @@ def align_text(recognizer: "Recognizer", pieces: Iterable[windows.Piece], text: 
         notice(f"The model has no units for {some(dict.fromkeys(unknown))}; their times are guesses.")
     labels = [own or [len(RESERVED)] for own in encoded]
     emissions, seconds = windows.joined(pieces, units.kind)
-    decoded = decoder.weigh(emissions, labels, words, align_long(emissions, units.join(labels)))
+    word_starts = np.cumsum([len(own) + units.has_boundaries for own in labels])
+    sentence_starts = word_starts[np.cumsum([len(own) for _, own in sentences])[:-1] - 1].tolist()
+    decoded = decoder.weigh(emissions, labels, words, align_long(emissions, units.join(labels), sentence_starts))
     timed = iter(
         timed_words(decoded, recognizer.network.frame_seconds, 0, seconds, lambda word: model.pronouncer(word.text)[0])
     )

@@ -19,14 +19,14 @@ QUICK_SOURCE, CPU_SOURCE, GPU_SOURCE = (
     "openai/whisper-small.en",
     "openai/whisper-medium.en",
 )
-QUICK_FLOPS = 6e13  # with less than this to spend, the smaller encoder gets further
-CPU_EFFICIENCY, GPU_EFFICIENCY = 0.65, 0.25  # share of the matrix-multiply rate that training reaches
+QUICK_FLOPS = 4e13  # with less than this to spend, the smaller encoder gets further
+CPU_EFFICIENCY, GPU_EFFICIENCY = 0.45, 0.25  # share of the matrix-multiply rate that training reaches
 HEAD_FLOPS = 1.5e8  # a second of audio
 WHOLE_ENCODER_HOURS = 20  # from here on a GPU trains every block
 # Whether frames are pooled, and how many layers are trained: the dearest that leaves enough epochs wins.
 RECIPES = ((True, 3), (False, 3), (False, 5))
-ENOUGH_EPOCHS = 14
-EPOCHS_A_COPY, MAX_COPIES = 6, 12
+ENOUGH_EPOCHS = 12
+EPOCHS_A_COPY, MAX_COPIES = 4, 12
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,12 @@ class Situation:
     dev_hours: float
     seconds: float | None  # left of the user's minutes
     inherited: Inherited | None = None
+
+    def affordable_hours(self, epochs: float) -> float:
+        """Of a continued run: the data that its time allows so many epochs of, with one augmented copy."""
+        assert self.inherited
+        frozen, trained = self.costs(self.shape.layers, self.inherited.frozen, self.inherited.pool_before)
+        return self.hours * (self.seconds or math.inf) / (2 * frozen + epochs * trained)
 
     def costs(self, layers: int, frozen: int, pool_before: int | None) -> tuple[float, float]:
         """Seconds for the frozen blocks to read all the data once, and for the others to train on it once."""
