@@ -1,34 +1,39 @@
-"""Source models and unit kinds, in short runs of fixed steps on `train-10min`. Arguments pick corpora."""
+"""Source models and unit kinds, in short runs of fixed steps. Arguments are `units` or `sources`."""
 
 import sys
 
 import workbench
 from benchmarks.common import CORPORA, RUNS, language, rates, stored
 
-SHORT = {"train.split": "train-10min", "train.steps": 300, "augment.copies": 0, "tracking.wandb": "off"}
+COMMON = {"augment.copies": 0, "tracking.wandb": "off"}
+FOR_UNITS = {"train.split": "train-1h", "train.steps": 450, "train.source": "openai/whisper-base.en"}
+FOR_SOURCES = {"train.split": "train-10min", "train.steps": 150, "decode.beam": 1}
 UNITS = {
     "graphemes": {},
     "graphemes+phone-loss": {"units.phone_loss": 0.5},
     "phones": {"units.kind": "phones"},
     "pieces": {"units.kind": "pieces"},
 }
-SOURCES = ("openai/whisper-base.en", "facebook/wav2vec2-base-960h", "nvidia/parakeet-ctc-0.6b")
+SOURCES = (
+    "openai/whisper-small.en",
+    "openai/whisper-base.en",
+    "facebook/wav2vec2-base-960h",
+    "nvidia/parakeet-ctc-0.6b",
+)
+TABLES = {
+    "units": {name: FOR_UNITS | settings for name, settings in UNITS.items()},
+    "sources": {source.partition("/")[2]: FOR_SOURCES | {"train.source": source} for source in SOURCES},
+}
 
 
-def measure(corpus, name, settings, with_test):
-    run = workbench.train(language(corpus), RUNS / "choices" / f"{corpus}-{name}", overrides=SHORT | settings)
-    result = {"dev": run.record["dev"], "training_seconds": run.record["training_seconds"]}
-    return result | ({"test": rates(run)} if with_test else {})
+def measure(corpus, name, settings):
+    run = workbench.train(language(corpus), RUNS / "choices" / f"{corpus}-{name}", overrides=COMMON | settings)
+    result = {"dev": run.record["dev"], "seconds": run.record["seconds"]}
+    return result | ({"test": rates(run)} if name in ("graphemes", "phones", "pieces") else {})
 
 
 if __name__ == "__main__":
-    for corpus in sys.argv[1:] or CORPORA:
-        for name, settings in UNITS.items():
-            stored("choices", f"{corpus} {name}", lambda: measure(corpus, name, settings, "+" not in name))
-        for source in SOURCES:
-            name = source.partition("/")[2]
-            stored(
-                "choices",
-                f"{corpus} {name}",
-                lambda: measure(corpus, name, {"train.source": source, "decode.beam": 1}, False),
-            )
+    for table in sys.argv[1:] or TABLES:
+        for corpus in CORPORA:
+            for name, settings in TABLES[table].items():
+                stored(table, f"{corpus} {name}", lambda: measure(corpus, name, settings))

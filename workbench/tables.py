@@ -3,7 +3,7 @@
 import csv
 import itertools
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import regex
@@ -88,3 +88,20 @@ def _rows(lines: Iterable[str], separator: str, width: int) -> Iterator[Row]:
                     del ahead[:count]
                     break
         yield number, cells
+
+
+def read_columns(path: Path, names: Sequence[str], comments: tuple[str, ...] = ("#",)) -> list[Row]:
+    """A short table whose header is optional. Rows have a cell for each of `names`, which are patterns.
+
+    With a header the columns may stand in any order. Without one, or without any separator, they are as named.
+    """
+    lines = [(n, line) for n, line in enumerate(read_lines(path), 1) if line.strip() and not line.startswith(comments)]
+    sample = [line for _, line in lines[:1000]]
+    separator = next((mark for mark in "\t;," if 2 * sum(mark in line for line in sample) > len(sample)), None)
+    rows = [(number, split_line(line, separator) if separator else line.split(maxsplit=1)) for number, line in lines]
+    rows = [(number, cells) for number, cells in rows if any(cells)]
+    for position, (_, cells) in enumerate(rows[:HEADER_SEARCH_ROWS]):
+        found = [next((n for n, cell in enumerate(cells) if regex.fullmatch(name, cell.lower())), -1) for name in names]
+        if min(found[:2]) >= 0:
+            return [(n, [own[i] if 0 <= i < len(own) else "" for i in found]) for n, own in rows[position + 1 :]]
+    return [(number, cells + [""] * (len(names) - len(cells))) for number, cells in rows]

@@ -19,9 +19,11 @@ def pronouncer(folder, **settings):
         "\ufeffMy words;\r\nWord;IPA\r\ncat;k æ t\r\n\r\ncat;k ɑ t\r\n",
         "cat 1.0 k æ t\ncat 0.5 k ɑ t\n",
         ";;; comment\nCAT  K AE1 T\nCAT(2)  K AA1 T # rare\n",
+        '"IPA","Word","Remarks"\n"k æ t",cat,"north, mostly"\nk ɑ t,cat\n',
+        "cat\t0.9\t0.1\tk æ t\ncat\t1\t0.2\tk ɑ t\n",
         "cat\t/kæt/\ncat\t[kɑt]\n",
     ],
-    ids=["wikipron", "excel", "kaldi", "cmudict", "unsegmented"],
+    ids=["wikipron", "excel", "kaldi", "cmudict", "other order", "probability columns", "unsegmented"],
 )
 def test_lexicon_layouts(tmp_path, text):
     write(tmp_path / "lexicon.tsv", text)

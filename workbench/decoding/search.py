@@ -51,8 +51,8 @@ class Weights(NamedTuple):
 
 class Limits(NamedTuple):
     beam: int
-    score_margin: float = 12.0  # hypotheses this far below the best are dropped
-    unit_margin: float = 8.0  # units this far below a frame's best are not tried
+    score_margin: float = 10.0  # hypotheses this far below the best are dropped
+    unit_margin: float = 7.0  # units this far below a frame's best are not tried
     open_vocabulary: bool = True
 
 

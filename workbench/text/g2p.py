@@ -8,8 +8,8 @@ from pathlib import Path
 import regex
 
 from workbench.errors import WorkbenchError, suggestion
-from workbench.files import read_lines
 from workbench.settings import G2PSettings
+from workbench.tables import read_columns
 from workbench.text import espeak, ipa
 from workbench.text.normalise import Normaliser, nfc
 
@@ -30,14 +30,11 @@ Converter = Callable[[list[str]], list[Guess]]
 def rules_converter(path: Path, settings: G2PSettings, normalise: Normaliser) -> Converter:
     """Rows of letters, phones and an optional context. The longest letters win, then the first row."""
     rules = []
-    for number, line in enumerate(read_lines(path), 1):
-        letters, phones, context, *_ = [cell.strip() for cell in regex.split(r"[\t;,]", line)] + ["", ""]
-        if not letters or letters.startswith("#") or (letters.lower(), phones.lower()) == ("letters", "phones"):
-            continue
+    for number, (letters, phones, context, *_) in read_columns(path, ("letters?", "phones?", "context")):
         before, mark, after = context.partition("_")
-        if not regex.search(r"[\t;,]", line) or (context and not mark):
+        if not letters or " " in letters or "_" in phones or (context and not mark):
             raise WorkbenchError(
-                f"{path}, line {number}: expected letters, a tab, phones, and perhaps a context with _."
+                f"{path}, line {number}: expected letters, a tab, phones, and perhaps a tab and a context with _."
             )
         letters = nfc(letters if normalise.rules.case == "keep" else letters.lower())
         pattern = f"(?<={before.replace('#', '^')}){regex.escape(letters)}(?={after.replace('#', '$')})"

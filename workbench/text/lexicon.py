@@ -16,33 +16,29 @@ from workbench.files import read_lines
 from workbench.progress import notice, some
 from workbench.scoring.rates import edit_counts, total
 from workbench.settings import G2PSettings
+from workbench.tables import read_columns
 from workbench.text import g2p, ipa
 from workbench.text.normalise import Normaliser
 
 LEXICON_FILE = "lexicon.tsv"
 VARIANT_NUMBER = regex.compile(r"\(\d+\)$")
-PROBABILITY = regex.compile(r"\d*\.\d+|1")
-HEADER = regex.compile(r"(?i)(words?|spelling|orthography)\W+(pronunciations?|phones|phonemes|ipa)\W*")
+PROBABILITIES = regex.compile(r"^(?:(?:\d*\.\d+|1)(?:\s+|$))+")
+COLUMNS = ("words?|spelling|orthography", "pronunciations?|phones|phonemes|ipa")
 
 Entries = dict[str, list[ipa.Phones]]
 
 
 def read_lexicon(path: Path, settings: G2PSettings, normalise: Normaliser) -> Entries:
     """WikiPron, Kaldi or CMUdict lines. Words go through the text rules."""
-    lines = [(number, line.strip(" \t\n;,")) for number, line in enumerate(read_lines(path), 1) if line[:3] != ";;;"]
-    header = next((number for number, line in lines[:30] if HEADER.fullmatch(line)), 0)
     rows = []
-    for number, line in lines:
-        if number > header and line and not line.startswith("#"):
-            word, *rest = regex.split(
-                r"\s*[\t;,]\s*" if regex.search("[\t;,]", line) else r"\s+", line.partition(" #")[0], 1
+    for number, (word, *cells) in read_columns(path, COLUMNS, comments=("#", ";;;")):
+        # Kaldi's lexicons have probabilities before the phones, and CMUdict's have remarks after.
+        options = (PROBABILITIES.sub("", cell).partition(" #")[0].strip("/[] ").split() for cell in cells)
+        if not (symbols := next(filter(None, options), None)):
+            raise WorkbenchError(
+                f"{path}, line {number}: expected a word, a tab and its phones. A title needs a # before it."
             )
-            symbols = "".join(rest).strip('"/[] ').split()
-            while symbols and PROBABILITY.fullmatch(symbols[0]):
-                symbols.pop(0)
-            if not symbols:
-                raise WorkbenchError(f"{path}, line {number}: expected a word, a tab and its phones.")
-            rows.append((VARIANT_NUMBER.sub("", word.strip('"')), symbols))
+        rows.append((VARIANT_NUMBER.sub("", word), symbols))
     spaced = any(len(symbols) > 1 for _, symbols in rows)
     arpabet = all(ipa.from_arpabet(symbols) for word, symbols in rows if word[:1].isalpha())
     entries: Entries = defaultdict(list)
@@ -54,6 +50,8 @@ def read_lexicon(path: Path, settings: G2PSettings, normalise: Normaliser) -> En
             unusable.append(written)
         elif phones not in entries[word]:
             entries[word].append(phones)
+    if len(unusable) > len(entries):
+        raise WorkbenchError(f"{path}: the first column must hold single words, not {some(map(repr, unusable))}.")
     if unusable:
         notice(f"{path}: {len(unusable)} entries are not single words under the text rules: {some(unusable)}.")
     return dict(entries)

@@ -24,7 +24,7 @@ from workbench.training.step import Example, Gradients, load_examples
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_SECONDS = {"cpu": 50, "cuda": 600}
-DEV_POINTS = (0.1, 0.25, 0.45, 0.65, 0.8, 0.9, 1.0)  # of the schedule; the best comes late
+DEV_POINTS = (0.1, 0.3, 0.6, 0.85, 1.0)  # of the schedule; the best comes late
 TRAINING_A_DEV = 4  # hours trained on, at least, for each hour of dev that is scored
 CLIP_NORM = 1.0
 MAX_BAD_STEPS = 10

@@ -20,13 +20,13 @@ QUICK_SOURCE, CPU_SOURCE, GPU_SOURCE = (
     "openai/whisper-medium.en",
 )
 QUICK_FLOPS = 4e13  # with less than this to spend, the smaller encoder gets further
-CPU_EFFICIENCY, GPU_EFFICIENCY = 0.45, 0.25  # share of the matrix-multiply rate that training reaches
+CPU_EFFICIENCY, GPU_EFFICIENCY = 0.42, 0.25  # share of the matrix-multiply rate that training reaches
 HEAD_FLOPS = 1.5e8  # a second of audio
 WHOLE_ENCODER_HOURS = 20  # from here on a GPU trains every block
 # Whether frames are pooled, and how many layers are trained: the dearest that leaves enough epochs wins.
 RECIPES = ((True, 3), (False, 3), (False, 5))
 ENOUGH_EPOCHS = 12
-EPOCHS_A_COPY, MAX_COPIES = 4, 12
+EPOCHS_A_COPY, MAX_COPIES = 9, 12
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ def make_plan(settings: Settings, situation: Situation) -> Plan:
         )
     batch_seconds = (
         train.batch_seconds
-        or (min(160, 24 + 8 * hours) if device.is_gpu else 12) * processes.count() * train.accumulate
+        or (min(160, 24 + 8 * hours) if device.is_gpu else 16) * processes.count() * train.accumulate
     )
     lengths = [train.epochs, train.steps and train.steps * batch_seconds / 3600 / hours]
     asked = min(filter(None, lengths), default=None)
@@ -186,7 +186,7 @@ def make_plan(settings: Settings, situation: Situation) -> Plan:
     room = min(train.disk_gb, shutil.disk_usage(cache_folder("features")).free / 2e9) / copy_gb - dev_share
     copies: int | None = settings.augment.copies
     if copies is None:
-        copies = min(MAX_COPIES, int(expected / EPOCHS_A_COPY)) if settings.augment.effects else 0
+        copies = min(MAX_COPIES, round(expected / EPOCHS_A_COPY - 0.25)) if settings.augment.effects else 0
     # With the front end trained there is little to save, and a GPU gains more from fresh augmentation.
     saves = (
         expected > 1.3
@@ -210,7 +210,7 @@ def make_plan(settings: Settings, situation: Situation) -> Plan:
         or 1.5e-4 * min(1, 768 / shape.width) * min(1, math.sqrt(3 / max(layers + 1 - frozen, 1))),
         head_learning_rate=train.head_learning_rate or 1e-3,
         batch_seconds=batch_seconds,
-        masking=min(0.25, 0.04 + 0.02 * expected) if train.masking is None else train.masking,
+        masking=min(0.2, 0.04 + 0.02 * expected) if train.masking is None else train.masking,
         checkpointing=device.is_gpu and frozen == 0 if train.checkpointing is None else train.checkpointing,
         hours=hours,
         steps=train.steps,
