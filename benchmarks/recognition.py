@@ -116,7 +116,12 @@ def lab_boundaries(lab, words):
 
 
 def boundary_errors(split):
-    settings = {"train.steps": 500, "train.hours": 0.4, "augment.copies": 0, "tracking.wandb": "off"}
+    settings = {
+        "train.steps": 600,
+        "train.source": "openai/whisper-base.en",
+        "augment.copies": 0,
+        "tracking.wandb": "off",
+    }
     recognizer = workbench.Recognizer(workbench.train(language("russian"), RUNS / "russian", overrides=settings))
     errors = []
     for utterance in read_catalogue(recognizer.run.language()).split(split):

@@ -34,9 +34,7 @@ def encode(path, channels, rate, codec, metadata=None):
     layout = {1: "mono", 2: "stereo", 8: "7.1"}[len(channels)]
     with av.open(path, "w") as container:
         container.metadata.update(metadata or {})
-        stream = container.add_stream(
-            codec, rate, layout=layout, **({"format": "fltp", "bit_rate": 128_000} if codec == "mp3" else {})
-        )
+        stream = container.add_stream(codec, rate, layout=layout)
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(channels.T, np.float32).reshape(1, -1), "flt", layout)
         frame.sample_rate, frame.pts = rate, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from workbench.errors import WorkbenchError
 
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 PATIENCE = timedelta(hours=12)  # others wait while the first process builds language models
 
 

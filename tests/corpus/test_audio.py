@@ -15,7 +15,7 @@ from workbench.corpus.utterance import Utterance
     [
         ("a.wav", "pcm_s24le", 8000, 1),
         ("a.flac", "flac", 96_000, 8),
-        ("a.mp3", "mp3", 44_100, 2),
+        ("a.mp3", "mp3", 44_100, 1),
         ("a.mp4", "aac", 48_000, 2),
     ],
 )

@@ -94,7 +94,7 @@ def _open(path: StrPath) -> Iterator[av.container.InputContainer]:
 
 def channel_count(path: StrPath) -> int:
     with _open(path) as container:
-        return container.streams.audio[0].layout.nb_channels
+        return container.streams.audio[0].cctx.layout.nb_channels
 
 
 def duration(path: StrPath) -> float:
@@ -156,7 +156,7 @@ def load_segment(path: StrPath, start: float, end: float | None, channel: int | 
             container.seek(round((origin + start - SEEK_MARGIN) * av.time_base))
         frames = container.decode(stream)
         first = list(itertools.islice(frames, 1))
-        skipped = round((start - (first[0].time - origin if seeks and first else 0)) * SAMPLE_RATE)
+        skipped = round((start - ((first[0].time or 0) - origin if seeks and first else 0)) * SAMPLE_RATE)
         stop = None if end is None else skipped + round(end * SAMPLE_RATE) - round(start * SAMPLE_RATE)
         blocks = [np.zeros(0, np.float32)]
         for block in _resample(itertools.chain(first, frames)):

@@ -113,10 +113,10 @@ def _summary(clips: Clips) -> dict[str, float]:
 
 
 def _sound_problems(clips: Clips) -> Iterator[Problem]:
-    for index in np.flatnonzero(clips.clipped > CLIPPED_SHARE):
+    for index in np.flatnonzero(clips.clipped > CLIPPED_SHARE).tolist():
         yield Problem("clipped audio", clips.utterances[index].id, f"{clips.clipped[index]:.0%} of its samples.")
     _, firsts, groups = np.unique(clips.digests, return_index=True, return_inverse=True)
-    for index in np.flatnonzero((firsts[groups] != np.arange(len(clips))) & audible(clips)):
+    for index in np.flatnonzero((firsts[groups] != np.arange(len(clips))) & audible(clips)).tolist():
         yield Problem(
             "duplicate",
             clips.utterances[index].id,
@@ -142,7 +142,7 @@ def shared_audio(clips: Clips, held_out: Clips) -> np.ndarray:
 
 
 def _shared(train: Clips, held_out: Clips, split: str, texts: dict[str, str]) -> Iterator[Problem]:
-    for index in np.flatnonzero(shared_audio(train, held_out)):
+    for index in np.flatnonzero(shared_audio(train, held_out)).tolist():
         yield Problem("shared audio", train.utterances[index].id, f"Also in {split}.")
     if not split.startswith("test"):
         return

@@ -21,7 +21,8 @@ from workbench.text.normalise import nfc
 from workbench.text.units import BOUNDARY, RESERVED, Units
 
 Emissions = Mapping[str, np.ndarray]  # by head: log probabilities, frames by units
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 # Logistic weights of a word's `evidence`, for runs with too little dev data to fit their own.
 DEFAULT_CALIBRATION = (-1.0, 2.0, 0.5, 1.5, -0.3)
 
@@ -139,8 +140,7 @@ class Decoder:
             )
             doubt = -np.log(-frames[own[0, 0] : own[-1, 1]].max(1).sum(dtype=float) + 0.02)
             evidence = np.array([1, peaks.min(), doubt, text in self.models.words.index, np.log(len(word))])
-            fits = (own[:, 1] > own[:, 0]).all()
-            confidence = 1 / (1 + np.exp(-evidence @ self.tuning.calibration)) if fits else 0.0
+            confidence = 1 / (1 + np.exp(-evidence @ self.tuning.calibration))
             words.append(DecodedWord(text, word, own, evidence, float(confidence)))
         return words
 

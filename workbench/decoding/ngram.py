@@ -118,7 +118,7 @@ class _Level(NamedTuple):
     token: np.ndarray
     parent: np.ndarray
     suffix: np.ndarray
-    count: np.ndarray
+    counts: np.ndarray
 
 
 def _count(tokens: np.ndarray, size: int, order: int) -> list[_Level]:
@@ -157,7 +157,7 @@ def _estimate(tokens: np.ndarray, size: int, order: int) -> Trie:
     lower = np.array([1 / (size - 1)])  # uniform over all but the start mark
     log_probs, backoffs = [np.zeros(1)], []
     for number, level in enumerate(levels):
-        counts = level.count
+        counts = level.counts
         if number + 1 < len(levels):
             contexts = np.bincount(levels[number + 1].suffix, minlength=len(counts))
             counts = np.where(contexts > 0, contexts, counts)  # those that open a sentence have none

@@ -85,7 +85,7 @@ def evaluate(
     processes.on_first(lambda: run.add_evaluation(evaluation))
     if run.settings.tracking.wandb == "online":
         with Tracker(run.training, run.settings, run.record["plan"], "evaluate") as tracker:
-            tracker.summarise({summary["split"]: {key: summary.get(key) for key in ("wer", "cer", "ser", "per")}})
+            tracker.summarise({split_name(split): {key: summary.get(key) for key in ("wer", "cer", "ser", "per")}})
     return evaluation
 
 

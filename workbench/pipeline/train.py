@@ -43,7 +43,7 @@ def train(
     overrides: Overrides | None = None,
 ) -> Run:
     """Fine-tunes a recogniser. Calling it again with the same arguments resumes an interrupted run."""
-    named = {"train.split": train_split, "train.minutes": minutes, "units.kind": units}
+    named: dict[str, object] = {"train.split": train_split, "train.minutes": minutes, "units.kind": units}
     named["train.source"] = source and source_setting(source)
     return train_together(
         [language],
@@ -95,7 +95,7 @@ def _train(
     saved = job.recall(identity)
     hours = [own.clips.hours for own in data]
     situation = start.situation(
-        job, device, sum(hours), sum(own.dev.hours for own in data), saved and saved["plan"]["source"]
+        job, device, sum(hours), sum(own.dev.hours for own in data), saved["plan"]["source"] if saved else None
     )
     plan = Plan(**saved["plan"]) if saved else processes.from_first(make_plan(settings, situation))
     notice(str(plan))

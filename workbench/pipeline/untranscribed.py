@@ -56,7 +56,8 @@ def untranscribed_speech(
 
 def _sample(files: Sequence[Path], hours: float) -> list[Path]:
     """Files at random, until they last that long."""
-    chosen, seconds = [], 0.0
+    chosen: list[int] = []
+    seconds = 0.0
     for index in np.random.default_rng(0).permutation(len(files)):
         if seconds > 3600 * hours:
             notice(

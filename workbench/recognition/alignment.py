@@ -11,7 +11,8 @@ import numpy as np
 from workbench.corpus.audio import load_segment
 from workbench.corpus.records import segment_id
 from workbench.corpus.utterance import Utterance
-from workbench.decoding.viterbi import align_long
+from workbench.decoding.decoder import DecodedWord
+from workbench.decoding.viterbi import align_long, shortfall
 from workbench.errors import WorkbenchError
 from workbench.files import refuse_existing, write_table
 from workbench.progress import notice, some
@@ -47,11 +48,18 @@ def align_text(recognizer: "Recognizer", pieces: Iterable[windows.Piece], text: 
     word_starts = np.cumsum([len(own) + units.has_boundaries for own in labels])
     sentence_starts = word_starts[np.cumsum([len(own) for _, own in sentences])[:-1] - 1].tolist()
     decoded = decoder.weigh(emissions, labels, words, align_long(emissions, units.join(labels), sentence_starts))
+    decoded = [replace(word, confidence=_fit(emissions, word)) for word in decoded]
     timed = iter(
         timed_words(decoded, recognizer.network.frame_seconds, 0, seconds, lambda word: model.pronouncer(word.text)[0])
     )
     segments = [Segment(sentence, [next(timed) for _ in own]) for sentence, own in sentences]
     return Transcript("", seconds, segments, recognizer.separator)
+
+
+def _fit(emissions: np.ndarray, word: DecodedWord) -> float:
+    """1 where the model would have written the word itself. The decoder's confidence does not cover forced words."""
+    start, end = word.spans[0, 0], word.spans[-1, 1]
+    return float(np.exp(-shortfall(emissions[start:end], word.labels, word.spans - start) / len(word.labels)))
 
 
 def _clips(transcript: Transcript, max_seconds: float) -> list[tuple[float, float, Segment]]:

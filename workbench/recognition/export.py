@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from workbench.acoustic.device import Device
-from workbench.acoustic.network import MIN_SAMPLES, Network
+from workbench.acoustic.network import Network
 from workbench.acoustic.wav2vec2 import Wav2Vec2Encoder
 from workbench.corpus.audio import SAMPLE_RATE
 from workbench.decoding.arpa import write_arpa
@@ -61,7 +61,7 @@ def _onnx(model: Model, folder: Path) -> None:
     from onnxruntime.quantization import quantize_dynamic
 
     heads = sorted(model.units, key=lambda kind: kind == "phones")
-    samples = torch.export.Dim("samples", min=MIN_SAMPLES)
+    samples = torch.export.Dim("samples", min=SAMPLE_RATE // 10)
     full, small = folder / "model.onnx", folder / "model.int8.onnx"
     logging.disable(logging.WARNING)  # both libraries narrate their passes
     try:

@@ -11,7 +11,7 @@ EXAMPLES = {
 import itertools, json, sys, unicodedata, wave
 import numpy as np, onnxruntime
 
-with wave.open(sys.argv[1]) as file:  # 16 kHz, mono, 16 bits, 0.05 to 16 seconds
+with wave.open(sys.argv[1]) as file:  # 16 kHz, mono, 16 bits, 0.1 to 16 seconds
     waveform = np.frombuffer(file.readframes(file.getnframes()), "<i2").astype("float32") / 32768
 units = json.load(open("units.json", encoding="utf-8"))["emissions"]
 emissions = onnxruntime.InferenceSession("model.onnx").run(["emissions"], {"waveform": waveform[None]})[0][0]

@@ -42,4 +42,4 @@ def label_speakers(words: Sequence[Word], turns: Sequence[Turn]) -> Sequence[Wor
         return words
     starts, ends = np.array([(turn.start, turn.end) for turn in turns]).T
     nearest = (np.argmax(np.minimum(ends, word.end) - np.maximum(starts, word.start)) for word in words)
-    return [replace(word, speaker=turns[index].speaker) for word, index in zip(words, nearest, strict=True)]
+    return [replace(word, speaker=turns[int(index)].speaker) for word, index in zip(words, nearest, strict=True)]

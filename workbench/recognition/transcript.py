@@ -21,7 +21,7 @@ class Word:
     word: str
     start: float
     end: float
-    confidence: float  # the chance that it is right, as calibrated on dev
+    confidence: float  # from 0 to 1
     speaker: str = ""
     phones: tuple[Phone, ...] = ()
 

@@ -42,8 +42,8 @@ def pieces(network: Network, head: str, blocks: Iterable[np.ndarray]) -> Iterato
         while len(buffer) > whole:
             emissions = network.emissions([buffer[:window]])[0]
             cut = _join(emissions[head], round(EDGE_SECONDS / network.frame_seconds))
-            times = ((origin + frame) * network.frame_seconds for frame in (skip, cut))
-            yield Piece(*times, {name: frames[skip:cut] for name, frames in emissions.items()})  # type: ignore[call-arg]
+            start, end = ((origin + frame) * network.frame_seconds for frame in (skip, cut))
+            yield Piece(start, end, {name: frames[skip:cut] for name, frames in emissions.items()})
             restart = (cut - round(CONTEXT_SECONDS / network.frame_seconds)) // STEP_FRAMES * STEP_FRAMES
             buffer, origin, skip = buffer[restart * hop :], origin + restart, cut - restart
     emissions = {name: frames[skip:] for name, frames in network.emissions([buffer])[0].items()}

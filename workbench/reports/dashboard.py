@@ -42,7 +42,7 @@ def _before_self_training(run: Run, split: str) -> dict[str, Any] | None:
     if run.record["command"] != "self-train" or not (run.folder / run.record["parent"] / RUN_FILE).is_file():
         return None
     evaluation = Run.open(run.folder / run.record["parent"]).evaluation(split)
-    return evaluation and {key: evaluation.summary[key] for key in ("wer", "cer", "greedy")}
+    return {key: evaluation.summary[key] for key in ("wer", "cer", "greedy")} if evaluation else None
 
 
 def _sounds(by_phone: dict[str, dict[str, float]]) -> list[dict[str, Any]]:

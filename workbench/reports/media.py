@@ -27,10 +27,10 @@ def clip_media(samples: np.ndarray) -> dict[str, str]:
         stream = container.add_stream("mp3", SAMPLE_RATE, layout="mono", bit_rate=32_000)
         frame = av.AudioFrame.from_ndarray(np.pad(samples, (0, 1))[None], "fltp", "mono")
         frame.sample_rate = SAMPLE_RATE
-        container.mux([*stream.encode(frame), *stream.encode(None)])  # type: ignore[attr-defined]
+        container.mux([*stream.encode(frame), *stream.encode(None)])
     pixels = np.ascontiguousarray(255 - 255 * spectrogram(samples), np.uint8)
     png = av.CodecContext.create("png", "w")
-    png.height, png.width, png.pix_fmt = *pixels.shape, "gray"  # type: ignore[attr-defined]
-    picture = bytes(png.encode(av.VideoFrame.from_ndarray(pixels, "gray"))[0])  # type: ignore[attr-defined]
+    png.height, png.width, png.pix_fmt = *pixels.shape, "gray"
+    picture = bytes(png.encode(av.VideoFrame.from_ndarray(pixels, "gray"))[0])
     files = {"audio": ("audio/mpeg", sound.getvalue()), "spectrogram": ("image/png", picture)}
     return {name: f"data:{kind};base64,{base64.b64encode(data).decode()}" for name, (kind, data) in files.items()}

@@ -33,10 +33,10 @@ class Tracker:
         os.environ.setdefault("WANDB_DATA_DIR", str(directory / "wandb"))
         import wandb
 
-        mode = settings.tracking.wandb
-        if mode == "online" and not wandb.login(timeout=0, prompt=False):
+        online = settings.tracking.wandb == "online"
+        if online and not wandb.login(timeout=0, prompt=False):
             notice("wandb has no login, so this run is kept offline. Run `wandb login`, then `wandb sync`.")
-            mode = "offline"
+            online = False
         quiet = {"silent": True, "console": "off", "x_disable_stats": True, "init_timeout": 20}
         private = {
             "x_disable_meta": True,
@@ -50,7 +50,7 @@ class Tracker:
             job_type=job_type,
             name=directory.parent.name if directory.name == "training" else job_type,
             dir=directory,
-            mode=mode,
+            mode="online" if online else "offline",
             config=settings.model_dump(mode="json", exclude=PRIVATE_SETTINGS) | {"plan": dict(plan)},  # type: ignore[arg-type]
             reinit="create_new",
             settings=wandb.Settings(**quiet, **private, save_code=False),

@@ -89,7 +89,7 @@ def summarise(results: Sequence[Result], spaces: bool, vocabulary: Container[str
     sample = results[:: -(-len(results) // ANALYSED_UTTERANCES)]
     said, heard = [r.reference for r in sample], [r.hypothesis for r in sample]
     words = [[words_of(text, spaces) for text in side] for side in (said, heard)]
-    summary = score.to_dict() | {
+    summary: dict[str, Any] = score.to_dict() | {
         "spaces": spaces,
         "intervals": rate_intervals(_blocks(results), score.word_rows, score.character_rows),
         "by_speaker": analysis.by_group(score, [result.speaker for result in results]),

@@ -44,7 +44,7 @@ class Blocks:
 
 
 def rate_intervals(blocks: Blocks, word_rows: np.ndarray, character_rows: np.ndarray) -> dict[str, object]:
-    wrong = word_rows[:, :3].any(1)
+    wrong = word_rows[:, :3].sum(1) > 0
     return {
         "by": blocks.kind,
         "wer": blocks.interval(word_rows[:, :3].sum(1), word_rows[:, 3]),

@@ -40,7 +40,9 @@ def _utterance(
 ) -> Utterance:
     wanted = supervision.get("channel", 0)
     channels = wanted if isinstance(wanted, list) else [wanted]
-    source = next((source for source in recording.get("sources", []) if channels[0] in source["channels"]), {})
+    source: dict[str, Any] = next(
+        (source for source in recording.get("sources", []) if channels[0] in source["channels"]), {}
+    )
     kind = source.get("type")
     one_of_several = kind and len(channels) == 1 and len(source["channels"]) > 1
     start = offset + supervision["start"]
