@@ -9,6 +9,7 @@ from workbench.recognition.transcript import Phone, Word
 
 # A CTC model writes a unit somewhere inside its sound, so a word is longer than its units.
 LEAD_SECONDS, TAIL_SECONDS = 0.06, 0.08
+DELAY_SECONDS = 0.028  # and it writes a little late, as measured on Russian dev clips
 JOINED_SECONDS = 0.24  # words whose units are closer than this have no pause between them
 
 
@@ -20,8 +21,9 @@ def timed_words(
     pronounce: Callable[[DecodedWord], Sequence[str]] | None = None,
 ) -> list[Word]:
     """Frame 0 is at `offset` seconds, and no word goes past `end`."""
-    firsts = np.array([word.spans[0, 0] for word in words]) * frame_seconds + offset
-    lasts = np.array([word.spans[-1, 1] for word in words]) * frame_seconds + offset
+    origin = offset - DELAY_SECONDS
+    firsts = np.array([word.spans[0, 0] for word in words]) * frame_seconds + origin
+    lasts = np.array([word.spans[-1, 1] for word in words]) * frame_seconds + origin
     starts, ends = firsts - LEAD_SECONDS, lasts + TAIL_SECONDS
     gaps = firsts[1:] - lasts[:-1]
     meeting = lasts[:-1] + gaps * TAIL_SECONDS / (LEAD_SECONDS + TAIL_SECONDS)
@@ -35,7 +37,7 @@ def timed_words(
             # With a phone a unit these are the units' own edges; otherwise phones share the letters' time.
             edges = [
                 start,
-                *((word.spans[:-1, 1] + word.spans[1:, 0]) / 2 * frame_seconds + offset).clip(start, stop),
+                *((word.spans[:-1, 1] + word.spans[1:, 0]) / 2 * frame_seconds + origin).clip(start, stop),
                 stop,
             ]
             symbols = pronounce(word)
