@@ -4,10 +4,11 @@ import sys
 
 import workbench
 from benchmarks.common import CORPORA, RUNS, language, rates, stored
+from workbench.training.loop import Collapse
 
 COMMON = {"augment.copies": 0, "tracking.wandb": "off"}
 FOR_UNITS = {"train.split": "train-1h", "train.steps": 450, "train.source": "openai/whisper-base.en"}
-FOR_SOURCES = {"train.split": "train-10min", "train.steps": 150, "decode.beam": 1}
+FOR_SOURCES = {"train.split": "train-10min", "train.steps": 120, "decode.beam": 1}
 UNITS = {
     "graphemes": {},
     "graphemes+phone-loss": {"units.phone_loss": 0.5},
@@ -27,7 +28,10 @@ TABLES = {
 
 
 def measure(corpus, name, settings):
-    run = workbench.train(language(corpus), RUNS / "choices" / f"{corpus}-{name}", overrides=COMMON | settings)
+    try:
+        run = workbench.train(language(corpus), RUNS / "choices" / f"{corpus}-{name}", overrides=COMMON | settings)
+    except Collapse as collapse:
+        return {"collapsed": str(collapse)}
     result = {"dev": run.record["dev"], "seconds": run.record["seconds"]}
     return result | ({"test": rates(run)} if name in ("graphemes", "phones", "pieces") else {})
 

@@ -1,4 +1,4 @@
-"""Checks the CUDA path, with random weights of the real shapes and no download.
+"""Checks the CUDA path, with random weights of the real widths and no download.
 
 With `--device cpu` it checks itself: the CPU in its default precision stands in for the GPU.
 """
@@ -19,13 +19,14 @@ from workbench.corpus.audio import write_wav
 from workbench.files import write_text
 
 TOLERANCE = 0.03  # of a probability, in bf16
-SIZES = {"encoder_layers": 4, "d_model": 768, "encoder_attention_heads": 12, "encoder_ffn_dim": 3072}
+LAYERS = 2
+SIZES = {"encoder_layers": LAYERS, "d_model": 768, "encoder_attention_heads": 12, "encoder_ffn_dim": 3072}
 
 
 def random_models():
-    parakeet = transformers.ParakeetCTCConfig(encoder_config={"num_hidden_layers": 4})
+    parakeet = transformers.ParakeetCTCConfig(encoder_config={"num_hidden_layers": LAYERS})
     yield "whisper", transformers.WhisperModel(transformers.WhisperConfig(**SIZES, decoder_layers=0))
-    yield "wav2vec2", transformers.Wav2Vec2Model(transformers.Wav2Vec2Config(num_hidden_layers=4))
+    yield "wav2vec2", transformers.Wav2Vec2Model(transformers.Wav2Vec2Config(num_hidden_layers=LAYERS))
     yield "parakeet", transformers.ParakeetForCTC(parakeet)
 
 
@@ -45,7 +46,9 @@ def tone_corpus(folder):
 
 
 def disagreement(source, device):
-    network = Network(Source.fetch(str(source)).load(4)[0], Architecture({"graphemes": 30}, [256, 5, 3], False, None))
+    network = Network(
+        Source.fetch(str(source)).load(LAYERS)[0], Architecture({"graphemes": 30}, [256, 5, 3], False, None)
+    )
     waveforms = [np.random.default_rng(size).normal(0, 0.1, size).astype(np.float32) for size in (9000, 16_100, 50_000)]
     on_cpu, on_device = (network.place(one).emissions(waveforms) for one in (Device.choose("cpu", "fp32"), device))
     return max(

@@ -31,19 +31,20 @@ def joined():
 
 
 def ten_hours():
+    """With the Whisper base run of `benchmarks.choices`, which gets through it three times sooner."""
     pcm, path = to_pcm(np.concatenate(clips("kichwa", "test")[0])), RUNS / "ten-hours.wav"
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, 16_000, 0, "NONE", ""))
         while file.tell() < 10 * 3600 * 16_000:
             file.writeframes(pcm)
-    cost = command("transcribe", RUNS / "kichwa", path, "--format", "srt")
+    cost = command("transcribe", RUNS / "choices" / "kichwa-graphemes", path, "--format", "srt")
     path.unlink()
     return cost
 
 
 def streaming():
     torch.set_num_threads(1)
-    waveforms, texts = (part[:60] for part in clips("kichwa", "test"))
+    waveforms, texts = (part[:40] for part in clips("kichwa", "test"))
     samples, recognizer = np.concatenate(waveforms), workbench.Recognizer(RUNS / "kichwa")
     result = {"audio_seconds": len(samples) / 16_000, "offline_wer": wer(texts, recognizer.transcribe(samples).text)}
     stream = recognizer.stream()
