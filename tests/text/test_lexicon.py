@@ -96,3 +96,7 @@ def test_phones_are_never_split_again():
 def test_units_spell_new_words_exactly(kind):
     units = units_for(["carry ñawi", "carrying ng'a"] * 9, kind)
     assert ["".join(word) for word in units.decode(units.encode("warry ñg'iñ"))] == ["warry", "ñg'iñ"]
+
+
+def test_a_raised_nasal_before_a_vowel_is_a_phone_of_its_own():
+    assert ipa.segment("ⁿaⁿda") == ["n", "a", "ⁿd", "a"]

@@ -32,7 +32,8 @@ Write here where the recordings come from, their licence, and who is to be credi
 
 def add(folder: StrPath, corpus: StrPath, iso: str | None = None, overrides: Overrides | None = None) -> Language:
     """Makes a language folder, or adds a corpus to one. What a user has written in it stays."""
-    folder, file = Path(folder).resolve(), Path(folder).resolve() / SETTINGS_FILE
+    given, folder = folder, Path(folder).resolve()
+    file = folder / SETTINGS_FILE
     overrides = {key: value for key, value in (overrides or {}).items() if value is not None}
     is_new = not file.exists()
     document: Any = (
@@ -79,7 +80,7 @@ def add(folder: StrPath, corpus: StrPath, iso: str | None = None, overrides: Ove
         notice(f"{len(missing)} audio files are missing: {some(missing)}.")
     if catalogue.problems:
         notice(f"Not taken as they stand: {some(f'{one.id} ({one.kind})' for one in catalogue.problems)}.")
-    notice(f"Next: workbench check {os.path.relpath(folder)}")
+    notice(f"Next: workbench check {given}")
     return Language.open(folder)
 
 

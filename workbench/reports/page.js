@@ -86,7 +86,7 @@ function showStages(runs) {
     type: "bar", name, x: runs.map((run) => plain(run.run)), y: runs.map(value),
     texttemplate: "%{y:.1f}", marker: { color: ["#a9b8c9", "#1f5fa8", "#2a9d78"][index] },
   }));
-  chart("stages", bars.filter((bar) => bar.y.some((value) => value != null)), { type: "category" }, titled(leadTitle(runs)));
+  chart("stages", bars.filter((bar) => bar.y.some((value) => value != null)), { type: "category", showgrid: false }, titled(leadTitle(runs)));
 }
 
 function showHours(runs) {
@@ -102,7 +102,9 @@ function showHours(runs) {
     };
   });
   const tickvals = [0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000];
-  chart("hours", traces, { type: "log", tickvals, ...titled("hours") }, titled(leadTitle(runs)));
+  const decades = runs.map((run) => Math.log10(run.hours));
+  const range = [Math.min(...decades) - 0.35, Math.max(...decades) + 0.35];
+  chart("hours", traces, { type: "log", tickvals, range, ...titled("hours") }, titled(leadTitle(runs)));
 }
 
 function showTraining(runs) {
@@ -128,7 +130,7 @@ function showSounds(runs) {
     type: "bar", name, marker: { color }, texttemplate: "%{y:.1f}", x: heard.map((run) => plain(run.run)),
     y: heard.map((run) => missed(run.sounds.filter((sound) => sound.english === english))),
   }));
-  chart("shared", bars, { type: "category" }, titled("phones missed %"));
+  chart("shared", bars, { type: "category", showgrid: false }, titled("phones missed %"));
   const inventories = new Map(heard.map((run) => [run.language, run.sounds]));
   const chip = (sound) => element("span", {
     className: sound.english ? "phone" : "phone new", title: `${sound.count} times, ${sound.missed.toFixed(0)}% missed`,
@@ -180,9 +182,9 @@ function show() {
   const scored = runs.filter((run) => run.summary);
   byId("subtitle").textContent = `${runs.length} of ${data.runs.length} runs, scored on ${data.split}`;
   table("runs", [
-    column("Run", "run"), column("Language", "language"), column("Hours", "hours", 2), column("Units", "units"),
-    column("Source model", "source"), column("Unseen words", "unseen_words", 1),
-    rateColumn("wer"), rateColumn("cer"), rateColumn("ser"), column("PER", "per", 1),
+    column("Run", "run"), rateColumn("wer"), rateColumn("cer"), rateColumn("ser"), column("PER", "per", 1),
+    column("Language", "language"), column("Hours", "hours", 2), column("Unseen words", "unseen_words", 1),
+    column("Units", "units"), column("Source model", "source"),
   ], runs);
   showStages(scored);
   showHours(scored);

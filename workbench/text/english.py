@@ -52,7 +52,7 @@ SPELLINGS = dict(
 )
 # Where counting features misleads: it puts trills and taps beside l, and the glottal stop beside j.
 KNOWN_NEAREST = dict.fromkeys("rɾʀʁɽɻ", "ɹ") | {"ʔ": "t", "ɲ": "n", "x": "h", "χ": "h"}
-ENGLISH_PHONES = frozenset(ARPABET.values())
+ENGLISH_PHONES = frozenset([*ARPABET.values(), "a", "e", "o"])  # those three open its diphthongs
 
 
 @cache

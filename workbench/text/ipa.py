@@ -19,6 +19,7 @@ PHONE = regex.compile(
     rf"[ˈˌ]?[ᵐⁿᵑᶬᶮᶯ]?(?:t[ʃɕ]|d[ʒʑ]|ʈʂ|ɖʐ|{BASE}(?:\p{{M}}*[{TIES}]{BASE})?)"
     rf"(?:(?![ˈˌ]|[ᵐⁿᵑᶬᶮᶯ]{BASE})[\p{{M}}\p{{Lm}}˞{TONE_MARKS}])*"
 )
+NASAL_BEFORE_VOWEL = regex.compile("(?<![bdɡgptk])[ᵐⁿᵑ](?=[aeiouɛɔ])")  # a whole nasal, in Epitran's Luganda
 STRANDED = regex.compile(rf"(?![{IPA_MARKS}{TONE_MARKS}{TIES}])\p{{M}}")
 NOT_IPA = regex.compile(r"[^\p{Latin}\p{Greek}\p{Common}\p{Inherited}]|\p{Lu}")
 TONE = regex.compile(f"[{TONE_MARKS}]")
@@ -74,7 +75,8 @@ Phones = tuple[str, ...]
 
 
 def segment(ipa: str) -> list[str]:
-    return PHONE.findall(unicodedata.normalize("NFD", ipa).replace("'", "ʼ").replace(":", "ː"))
+    text = unicodedata.normalize("NFD", ipa).replace("'", "ʼ").replace(":", "ː")
+    return PHONE.findall(NASAL_BEFORE_VOWEL.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text))
 
 
 def from_arpabet(symbols: list[str]) -> list[str] | None:
