@@ -1,4 +1,4 @@
-"""Source models and unit kinds, in short runs of fixed steps. Arguments are `units` or `sources`."""
+"""Source models and unit kinds, in short runs of fixed steps. Arguments are `units`, `sources` or `longer`."""
 
 import sys
 
@@ -24,6 +24,10 @@ SOURCES = (
 TABLES = {
     "units": {name: FOR_UNITS | settings for name, settings in UNITS.items()},
     "sources": {source.partition("/")[2]: FOR_SOURCES | {"train.source": source} for source in SOURCES},
+    "longer": {
+        source.partition("/")[2] + "-longer": FOR_SOURCES | {"train.source": source, "train.steps": 300}
+        for source in SOURCES[:2]
+    },
 }
 
 
