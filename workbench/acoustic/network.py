@@ -89,13 +89,13 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def frozen_output(self, waveforms: Sequence[np.ndarray], stop: int | None = None) -> list[Tensor]:
-        """Each clip's input to the first trained block. It is rounded to bf16, whether cached or not."""
+        """Each clip's input to the first trained block. For training it is rounded to bf16, cached or not."""
         outputs = []
         with self.device.autocast():
             features = [self.encoder.features(torch.from_numpy(wave).to(self.device.where)) for wave in waveforms]
             for group in self.device.groups(features):
                 hidden, lengths = self.run_blocks(*pad(group, 16), 0, self.frozen if stop is None else stop)
-                outputs += unpad(hidden.bfloat16(), lengths)
+                outputs += unpad(hidden.bfloat16() if stop is None else hidden, lengths)
         return outputs
 
     def forward(
