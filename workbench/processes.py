@@ -45,12 +45,12 @@ def from_first(value: Item) -> Item:
     return gather([value])[0]
 
 
-def add_up(tensor: Any) -> Any:
-    if count() == 1:
-        return tensor
-    from accelerate.utils import reduce
+def add_up(tensor: Any) -> None:
+    """In place."""
+    if count() > 1:
+        import torch
 
-    return reduce(tensor, "sum")
+        torch.distributed.all_reduce(tensor)
 
 
 def share_out(function: Callable[[Sequence[Item]], list[Outcome]], items: Sequence[Item]) -> list[Outcome]:

@@ -54,7 +54,7 @@ class Network(nn.Module):
         for module in trained + (self.encoder.front_modules() if frozen == 0 else []):
             module.requires_grad_(True)
         for name, parameter in self.named_parameters():
-            halved = device.bf16 and not parameter.requires_grad and _is_matrix(name, parameter)
+            halved = device.bf16 and _is_matrix(name, parameter)
             parameter.data = parameter.data.to(torch.bfloat16 if halved else torch.float32)
         return self.to(device.where).eval()
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from workbench import processes
 from workbench.corpus.audio import media_files
@@ -109,7 +110,7 @@ class Student:
             self.pool.cache(labelled.copies or [], "untranscribed audio")
             processes.on_first(lambda: trim_cache(1e9 * model.settings.train.disk_gb))
         before = learner.score_dev()
-        seed = {name: value.detach().clone() for name, value in model.network.trained_parameters().items()}
+        seed = [value.detach().clone() for value in model.network.trained_parameters().values()]
         trainer = Trainer(
             model.network,
             self.plan,
@@ -136,7 +137,7 @@ class Student:
                 f"Self-training did not help (dev {rate.upper()} {old:.1f}, then {new:.1f}), "
                 "so the new run has the model it began with."
             )
-            trainer.state.restore(seed)
+            trainer.optimizer.install(torch.cat([one.float().flatten() for one in seed]))
             model.tuning, after = seed_tuning, before
         facts = {key: self.parent.record[key] for key in ("shape", "language_model")} | {
             "command": "self-train",

@@ -8,7 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from workbench import processes
 from workbench.acoustic.network import Network
@@ -17,7 +16,7 @@ from workbench.progress import notice, progress_bar
 from workbench.settings import Settings
 from workbench.training.batches import Batch, DataSource, batches
 from workbench.training.dev import DevSet
-from workbench.training.optimizer import make_optimizer, set_learning_rate
+from workbench.training.optimizer import Optimizer
 from workbench.training.plan import Plan
 from workbench.training.state import State
 from workbench.training.step import Example, Gradients, load_examples
@@ -26,7 +25,6 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_SECONDS = {"cpu": 50, "cuda": 600}
 DEV_POINTS = (0.1, 0.3, 0.6, 0.85, 1.0)  # of the schedule; the best comes late
 TRAINING_A_DEV = 4  # hours trained on, at least, for each hour of dev that is scored
-CLIP_NORM = 1.0
 MAX_BAD_STEPS = 10
 SILENT = 0.02  # letters written for each in the references
 SILENT_STEPS = 400  # by when a healthy model has long been writing
@@ -54,9 +52,11 @@ class Trainer:
         self.seed = settings.train.seed
         network.checkpointing = plan.checkpointing
         network.head.set_dropout(plan.masking / 2)
-        self.gradients = Gradients(network, self.seed, settings.augment.tempo, settings.train.accumulate)
-        parameters = network.trained_parameters()
-        self.state = State(parameters, make_optimizer(parameters, plan), work / CHECKPOINT_FILE)
+        self.optimizer = Optimizer(network.trained_parameters(), plan)
+        self.gradients = Gradients(
+            network, self.optimizer, self.seed, settings.augment.tempo, settings.train.accumulate
+        )
+        self.state = State(self.optimizer, work / CHECKPOINT_FILE)
         self.state.counters.allowed_seconds = processes.from_first(seconds)
         if self.state.path.is_file():
             self.state.load()
@@ -88,7 +88,8 @@ class Trainer:
 
     def evaluate(self) -> None:
         counters = self.state.counters
-        measures = [dev.measure(self.network.eval()) for dev in self.dev_sets]
+        with self.optimizer.averaged():
+            measures = [dev.measure(self.network.eval()) for dev in self.dev_sets]
         dev = {name: float(np.mean([measure[name] for measure in measures])) for name in measures[0]}
         if counters.best_error is None or dev["cer"] <= counters.best_error:
             counters.best_error = dev["cer"]
@@ -108,7 +109,7 @@ class Trainer:
         best = min(reversed(self.state.counters.history), key=lambda point: point["cer"])
         if best["written"] < SILENT:
             raise Collapse(self._silence())
-        self.state.restore(self.state.best)
+        self.optimizer.install(self.state.best)
         self.network.eval()
 
     def save(self) -> None:
@@ -121,10 +122,8 @@ class Trainer:
         loss = self.gradients(examples, counters.step, letters)
         counters.step, counters.cursor = counters.step + 1, batch.cursor
         counters.audio_seconds += batch.seconds
-        norm = torch.nn.utils.clip_grad_norm_(self.gradients.parameters, CLIP_NORM, foreach=True).item()
-        if math.isfinite(loss + norm):
-            set_learning_rate(self.state.optimizer, (counters.progress + self._progress()) / 2)
-            self.state.optimizer.step()
+        progress = (counters.progress + self._progress()) / 2
+        if math.isfinite(loss) and self.optimizer.step(counters.step, progress):
             counters.recent_loss += (loss - counters.recent_loss) / min(counters.step, 50)
             self._bad_steps = 0
         elif (bad := self._bad_steps + 1) < MAX_BAD_STEPS:

@@ -8,10 +8,10 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from torch import Tensor
 
 from workbench.errors import WorkbenchError, first_line
 from workbench.files import atomic
+from workbench.training.optimizer import Optimizer
 
 
 @dataclass
@@ -33,23 +33,16 @@ class Counters:
 
 
 class State:
-    def __init__(self, parameters: dict[str, torch.nn.Parameter], optimizer: torch.optim.Optimizer, path: Path) -> None:
-        self.parameters, self.optimizer, self.path = parameters, optimizer, path
+    def __init__(self, optimizer: Optimizer, path: Path) -> None:
+        self.optimizer, self.path = optimizer, path
         self.counters = Counters()
-        self.best: dict[str, Tensor] = {}
+        self.keep_as_best()
 
     def keep_as_best(self) -> None:
-        self.best = {name: parameter.detach().to("cpu", torch.bfloat16) for name, parameter in self.parameters.items()}
-
-    def restore(self, weights: dict[str, Tensor]) -> None:
-        for name, parameter in self.parameters.items():
-            parameter.data.copy_(weights[name])
+        self.best = self.optimizer.average.to("cpu", torch.bfloat16)
 
     def save(self) -> None:
-        tensors = {f"best/{name}": value for name, value in self.best.items()}
-        for name, parameter in self.parameters.items():
-            slots: dict[str, Any] = {"now": parameter.data} | self.optimizer.state.get(parameter, {})
-            tensors |= {f"{slot}/{name}": value for slot, value in slots.items()}
+        tensors = self.optimizer.tensors() | {"best": self.best}
         with atomic(self.path) as partial:
             try:
                 safetensors.torch.save_file(tensors, partial, {"counters": json.dumps(asdict(self.counters))})
@@ -61,19 +54,13 @@ class State:
                 os.fsync(file)  # or a power cut could leave the new name on an empty file
 
     def load(self) -> None:
-        slots: dict[str, dict[str, Tensor]] = {}
         try:
             with safetensors.safe_open(self.path, "pt") as file:
                 self.counters = Counters(**json.loads(file.metadata()["counters"]))
-                for key in file.keys():  # noqa: SIM118 (not a dictionary)
-                    slot, _, name = key.partition("/")
-                    slots.setdefault(slot, {})[name] = file.get_tensor(key).clone()
+                tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118 (not a dictionary)
         except safetensors.SafetensorError as error:
             raise WorkbenchError(
                 f"The checkpoint {self.path} is damaged ({error}). Delete it to start again."
             ) from None
-        self.best = slots.pop("best", {})
-        self.restore(slots.pop("now"))
-        for slot, values in slots.items():
-            for name, value in values.items():
-                self.optimizer.state[self.parameters[name]][slot] = value.to(self.parameters[name].device)
+        self.best = tensors.pop("best")
+        self.optimizer.load(tensors)

@@ -17,6 +17,7 @@ from workbench.progress import notice
 from workbench.training.augment import blend, mask_spans, retime
 from workbench.training.batches import Batch, DataSource
 from workbench.training.features import complete
+from workbench.training.optimizer import Optimizer
 
 BLEND_A_MASK = 1.5  # one setting, train.masking, sets how hard both regularise
 
@@ -43,11 +44,10 @@ def load_examples(sources: Sequence[DataSource], batch: Batch) -> list[Example]:
 
 
 class Gradients:
-    """Fills the parameters' gradients with those of a batch's loss, however many processes share it."""
+    """Fills the optimiser's gradient with that of a batch's loss, however many processes share it."""
 
-    def __init__(self, network: Network, seed: int, tempo: float, parts: int) -> None:
-        self.network, self.seed, self.tempo, self.parts = network, seed, tempo, parts
-        self.parameters = list(network.trained_parameters().values())
+    def __init__(self, network: Network, optimizer: Optimizer, seed: int, tempo: float, parts: int) -> None:
+        self.network, self.optimizer, self.seed, self.tempo, self.parts = network, optimizer, seed, tempo, parts
 
     def __call__(self, examples: Sequence[Example], step: int, letters: int) -> float:
         """Returns the loss a letter. `letters` counts the whole batch."""
@@ -60,28 +60,20 @@ class Gradients:
             self.parts *= 2
             torch.cuda.empty_cache()
             notice(f"Out of memory: going on with each batch in {self.parts} parts.")
-        if processes.count() == 1:
-            return loss.item()
         # One sum after all parts, not DDP's hooks: a process that retries or has no clips cannot hang the rest.
-        own = [
-            torch.zeros_like(parameter) if parameter.grad is None else parameter.grad for parameter in self.parameters
-        ]
-        summed = processes.add_up(torch.cat([tensor.flatten() for tensor in (*own, loss)]))
-        for parameter, gradient in zip(
-            self.parameters, summed[:-1].split([p.numel() for p in self.parameters]), strict=True
-        ):
-            parameter.grad = gradient.view_as(parameter)
-        return summed[-1].item()
+        processes.add_up(self.optimizer.gradient)
+        processes.add_up(loss)
+        return loss.item()
 
     def _try(self, examples: Sequence[Example], step: int, letters: int) -> Tensor | None:
-        self.network.zero_grad()
         torch.manual_seed(hash((self.seed, step, processes.rank())))  # for dropout
         total = torch.zeros((), device=self.network.device.where)
         try:
-            for part in range(min(self.parts, len(examples))):
-                loss = self._loss(examples[part :: self.parts], step) / max(letters, 1)
-                loss.backward()
-                total += loss.detach()
+            with self.optimizer.collecting():
+                for part in range(min(self.parts, len(examples))):
+                    loss = self._loss(examples[part :: self.parts], step) / max(letters, 1)
+                    loss.backward()
+                    total += loss.detach()
         except torch.OutOfMemoryError:
             return None
         return total
