@@ -7,19 +7,26 @@ import workbench
 from benchmarks.common import CORPORA, RUNS, command, language, rates, stored
 
 
-def measure(corpus):
+def measure(corpus, split, minutes, folder):
     with tempfile.TemporaryDirectory() as cache:
         cold = {"WORKBENCH_CACHE": cache, "NUMBA_CACHE_DIR": cache}
-        options = ["--train-split", "train-1h", "--minutes", 10, "--out", RUNS / corpus]
+        options = ["--train-split", split, "--minutes", minutes, "--out", folder]
         cost = command("train", language(corpus), *options, environment=cold)
-    record = workbench.Run.open(RUNS / corpus).record
+    run = workbench.Run.open(folder)
+    setup = run.record["seconds"] - run.record["training_seconds"]
     return cost | {
-        "epochs": record["hours_heard"] / record["hours"],
-        "dev": record["dev"],
-        "test": rates(RUNS / corpus),
+        "epochs": run.record["hours_heard"] / run.record["hours"],
+        "curve": [[(setup + point["seconds"]) / 60, point["cer"]] for point in run.history()],
+        "dev": run.record["dev"],
+        "test": rates(folder),
     }
+
+
+def result(corpus, split="train-1h", minutes=10):
+    key = corpus if (split, minutes) == ("train-1h", 10) else f"{corpus} {split} {minutes}"
+    return stored("accuracy", key, lambda: measure(corpus, split, minutes, RUNS / key.replace(" ", "-")))
 
 
 if __name__ == "__main__":
     for corpus in sys.argv[1:] or CORPORA:
-        stored("accuracy", corpus, lambda: measure(corpus))
+        result(corpus)

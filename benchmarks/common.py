@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ import workbench
 
 ROOT = Path(__file__).parent.parent
 RUNS = Path(os.environ.get("WORKBENCH_BENCHMARK_RUNS") or ROOT / "runs" / "benchmarks")
+RESULTS = ROOT / "benchmarks" / "results"
 CORPORA = ("kichwa", "hausa", "luganda")
 
 
@@ -21,18 +23,31 @@ def language(name):
     return ROOT / "languages" / name
 
 
+def results(benchmark):
+    file = RESULTS / f"{benchmark}.jsonl"
+    return {row["key"]: row for row in map(json.loads, file.read_text().splitlines() if file.exists() else [])}
+
+
 def stored(benchmark, key, measure):
     """`measure()`, unless benchmarks/results has it. Delete a line there to measure it again."""
-    file = ROOT / "benchmarks" / "results" / f"{benchmark}.jsonl"
-    rows = map(json.loads, file.read_text().splitlines() if file.exists() else [])
-    row = next((row for row in rows if row["key"] == key), None)
-    if row is None:
+    if (row := results(benchmark).get(key)) is None:
         row = json.loads(json.dumps({"key": key} | measure()), parse_float=lambda text: round(float(text), 3))
-        file.parent.mkdir(exist_ok=True)
-        with file.open("a") as results:
-            results.write(json.dumps(row) + "\n")
+        with (RESULTS / f"{benchmark}.jsonl").open("a") as file:
+            file.write(json.dumps(row) + "\n")
     print(row, flush=True)
     return row
+
+
+def markdown(header, rows):
+    cells = [[f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *cells))
+
+
+def publish(name, table):
+    """Replaces the table under the mark `<!-- name -->` in docs/benchmarks.md."""
+    page = ROOT / "docs" / "benchmarks.md"
+    page.write_text(re.sub(rf"(<!-- {name} -->\n)(\|.*\n)*", lambda found: found[1] + table, page.read_text()))
+    print(table)
 
 
 def command(*arguments, environment=None, python=("-m", "workbench")):

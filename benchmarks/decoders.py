@@ -25,8 +25,8 @@ from workbench.scoring.rates import score_texts
 TUNING_BEAM, BEAMS = 16, (4, 8, 16, 50)
 
 
-def pyctcdecode(units, folder, words):
-    decoder = build_ctcdecoder(["", *units.symbols[1:]], str(folder / "words.arpa"), words)
+def pyctcdecode(symbols, folder, words):
+    decoder = build_ctcdecoder(["", *symbols[1:]], str(folder / "words.arpa"), words)
 
     def make(beam, alpha, beta, unknown):
         decoder.reset_params(alpha=float(alpha), beta=float(beta), unk_score_offset=float(unknown))
@@ -116,7 +116,9 @@ def compare(corpus):
         write_arpa(models.words, folder / "words.arpa")
         write_arpa(models.letters, folder / "letters.arpa")
         for peer in (pyctcdecode, lexicon_free, with_lexicon):
-            make, start, steps = peer(units, folder, models.words.vocabulary[3:])
+            make, start, steps = peer(
+                units.symbols if peer is pyctcdecode else units, folder, models.words.vocabulary[3:]
+            )
             best = descend(lambda point: measure(make(TUNING_BEAM, *point), *dev)["wer"], start, steps)
             result[peer.__name__] = {beam: measure(make(beam, *best), *test) for beam in BEAMS} | {"weights": best}
     return result

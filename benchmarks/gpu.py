@@ -1,4 +1,4 @@
-"""Checks the CUDA path, with random weights of the real widths and no download.
+"""Checks the CUDA path and times it against the stock recipe, with random weights of the real widths and no download.
 
 With `--device cpu` it checks itself: the CPU in its default precision stands in for the GPU.
 """
@@ -12,11 +12,13 @@ import torch
 import transformers
 
 import workbench
+from benchmarks.stock import SAME_LAYERS, Stock
 from workbench.acoustic.device import Device
 from workbench.acoustic.network import Architecture, Network
 from workbench.acoustic.sources import Source
-from workbench.corpus.audio import write_wav
-from workbench.files import write_text
+from workbench.corpus.audio import load_audio, write_wav
+from workbench.corpus.catalogue import read_catalogue
+from workbench.files import write_json, write_text
 from workbench.training import loop
 
 TOLERANCE = 0.03  # of a probability, in bf16
@@ -32,11 +34,11 @@ def random_models():
     yield "parakeet", transformers.ParakeetForCTC(parakeet)
 
 
-def tone_corpus(folder):
+def tone_corpus(folder, clips, words):
     """Each letter is a tone."""
     random, time = np.random.default_rng(0), np.arange(2400) / 16_000
-    for number in range(100):
-        text = " ".join("".join(random.permutation(list("abcde"))[:3]) for _ in range(2))
+    for number in range(clips):
+        text = " ".join("".join(random.permutation(list("abcde"))[:3]) for _ in range(words))
         tones = [
             np.sin(2 * np.pi * (300 + 450 * " abcde".index(letter)) * time) * np.hanning(len(time)) for letter in text
         ]
@@ -59,16 +61,31 @@ def disagreement(source, device):
     )
 
 
+def throughput(language, folder, device, epochs):
+    """Times real time, ours and the peer's, training all of a wav2vec2-base above its convolutions."""
+    transformers.Wav2Vec2ForCTC(transformers.Wav2Vec2Config()).save_pretrained(source := folder / "base")
+    write_json(source / "vocab.json", {"<pad>": 0, "|": 1})
+    settings = SAME_LAYERS | {"train.epochs": epochs, "train.device": device.where.type, "tracking.wandb": "off"}
+    record = workbench.train(language, folder / "run", source=source, overrides=settings).record
+    clips = read_catalogue(language).split("train")
+    waveforms, texts = [load_audio(one.audio) for one in clips], [one.text for one in clips]
+    batch_clips = round(record["plan"]["batch_seconds"] * record["utterances"] / 3600 / record["hours"])
+    seconds, heard = Stock.start(texts, device, source).train(waveforms, texts, 1e-4, batch_clips, epochs=epochs)
+    return 3600 * record["hours_heard"] / record["training_seconds"], heard / seconds
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--steps", type=int, default=40)
+    parser.add_argument("--clips", type=int, default=1500, help="of six seconds, for the throughput")
+    parser.add_argument("--epochs", type=int, default=5)
     options, failed = parser.parse_args(), False
     device = Device.choose(options.device)
     torch.manual_seed(0)
     loop.SILENT = 0  # a random encoder can learn without writing anything yet
     with tempfile.TemporaryDirectory() as name:
-        language = workbench.add(Path(name, "language"), tone_corpus(Path(name, "corpus")))
+        language = workbench.add(Path(name, "language"), tone_corpus(Path(name, "corpus"), 100, 2))
         for family, model in random_models():
             model.save_pretrained(source := Path(name, family))
             settings = {
@@ -87,7 +104,10 @@ def main():
                 f"{family} on {device}: {gap:.4f} from the CPU; loss {first:.2f} to {last:.2f}; {speed:.0f} x real time"
             )
             failed |= not (gap < TOLERANCE and last < LEARNT * first)
-    raise SystemExit(int(failed))
+        longer = workbench.add(Path(name, "longer"), tone_corpus(Path(name, "clips"), options.clips, 10))
+        ours, peer = throughput(longer, Path(name), device, options.epochs)
+        print(f"Training wav2vec2-base: {ours:.0f} x real time, and the stock recipe {peer:.0f}.")
+    raise SystemExit(int(failed or ours < 2 * peer))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,10 @@
 """What several test modules build their inputs with."""
 
+import itertools
+import json
 import os
+import resource
+import sys
 from pathlib import Path
 
 import av
@@ -88,3 +92,37 @@ def planted(labels, size, certainty=0.9):
     probabilities = np.full((len(path), size), (1 - certainty) / (size - 1))
     probabilities[np.arange(len(path)), path] = certainty
     return np.log(probabilities).astype(np.float32)
+
+
+def options(settings):
+    return [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
+
+
+def run_command(arguments, log, environment, limits):
+    """The body of a process of its own, which saves a checkpoint every few steps."""
+    from workbench import cli
+    from workbench.training import loop
+
+    loop.CHECKPOINT_SECONDS["cpu"] = 0.1
+    os.environ.update(environment)
+    with open(log, "w") as file:
+        os.dup2(file.fileno(), 1), os.dup2(file.fileno(), 2)
+    for kind, limit in limits.items():
+        resource.setrlimit(kind, (limit, limit))
+    sys.argv[1:] = arguments
+    cli.main()
+
+
+def tones(text, seed=0):
+    """Speech in which each letter is a tone."""
+    time = np.arange(2400) / SAMPLE_RATE
+    parts = [np.sin(2 * np.pi * (300 + 450 * " abcde".index(letter)) * time) * np.hanning(len(time)) for letter in text]
+    return (0.5 * np.concatenate(parts) + 0.01 * noise(len(text) * len(time) / SAMPLE_RATE, seed)).astype(np.float32)
+
+
+def tone_corpus(folder):
+    for number, order in enumerate(itertools.islice(itertools.permutations("abcde"), 0, None, 2)):
+        text = "{}{}{} {}{}".format(*order)
+        write_wav(folder / f"{number}.wav", tones(text, number))
+        write(folder / f"{number}.txt", text)
+    return folder

@@ -1,6 +1,7 @@
 """Reading users' text within limits, and writing so that a crash leaves no half file."""
 
 import csv
+import errno
 import gzip
 import hashlib
 import json
@@ -19,6 +20,7 @@ StrPath = str | os.PathLike[str]
 
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_DOCUMENT_BYTES = 200 * 2**20  # for formats that are parsed whole
+DISK_ADVICE = "Nothing is lost: free some space (`workbench cache --clear`), and repeat the command."
 FORMAT_VERSION = 1  # of runs and language folders
 
 
@@ -89,6 +91,10 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise WorkbenchError(f"Cannot write {path}: {os.strerror(error.errno)}. {DISK_ADVICE}") from None
     finally:
         remove(partial)
 

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,12 +20,13 @@ CORPORA_VARIABLE = "WORKBENCH_CORPORA"
 class Language:
     folder: Path
     settings: Settings
+    writable: bool = True  # not where a run names a corpus that the folder does not
 
     @classmethod
     def open(cls, language: "LanguageLike", overrides: Overrides | None = None) -> "Language":
         """Opens a folder, or a name under `languages/`. `overrides` maps `section.key` to a value."""
         if isinstance(language, Language):
-            return cls(language.folder, resolve(language.settings.model_dump(), overrides, "Settings"))
+            return replace(language, settings=resolve(language.settings.model_dump(), overrides, "Settings"))
         file = _find_settings(Path(language))
         try:
             values = tomllib.loads(read_text(file))

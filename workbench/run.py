@@ -61,6 +61,10 @@ class Run(Displayable):
         with reading(file, "a run"):
             check_format_version(record["format"], file)
             values = run.settings.model_dump() if isinstance(run, Run) else record["settings"]
+        # A run can come from anyone. Through a link, a command could write outside it, or copy a private file.
+        for entry in (*folder.glob("*"), *folder.glob("*/*")):
+            if entry.is_symlink() and not entry.resolve().is_relative_to(folder.resolve()):
+                raise WorkbenchError(f"{entry} is a link out of its run. Put a copy in its place.")
         settings = resolve(values, overrides, file)
         if fixed := [key for key in overrides or {} if key.startswith(FIXED)]:
             raise WorkbenchError(f"{fixed[0]} is fixed once a model is trained. Train a new run to change it.")
@@ -88,7 +92,8 @@ class Run(Displayable):
         folder = (self.folder.resolve() / self.record["language"]).resolve()
         if not (folder / SETTINGS_FILE).is_file():
             raise WorkbenchError(f"The run's language folder, {folder}, is gone. Name it with --language.")
-        return Language(folder, self.settings)
+        listed = {corpus.path for corpus in Language.open(folder).settings.corpus}
+        return Language(folder, self.settings, writable=listed >= {corpus.path for corpus in self.settings.corpus})
 
     def load_model(self) -> "Model":
         from workbench.model import Model

@@ -5,6 +5,7 @@ import itertools
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import regex
 
@@ -13,6 +14,7 @@ from workbench.files import MAX_DOCUMENT_BYTES, MAX_LINE_CHARACTERS, read_lines,
 
 HEADER_SEARCH_ROWS = 30
 MAX_CELL_LINES = 20
+MAX_SHEET_ROWS = 2**20
 FILE_NAME = regex.compile(r"\w\.\w{3,4}\b")
 SEPARATORS = "\t,;|"
 
@@ -38,12 +40,17 @@ def _sheets(path: Path) -> Iterator[Iterator[Row]]:
             raise WorkbenchError(f"{path} unpacks to over {5 * MAX_DOCUMENT_BYTES >> 20} MB. Save it as CSV.")
         book = openpyxl.load_workbook(path, read_only=True, data_only=True)
     for sheet in book.worksheets:
-        sheet.reset_dimensions()  # some programs record a size that cuts rows off
-        yield (
-            (number, ["" if cell is None else str(cell).strip() for cell in cells])
-            for number, cells in enumerate(sheet.iter_rows(values_only=True), 1)
-        )
+        yield _sheet_rows(path, sheet)
     book.close()
+
+
+def _sheet_rows(path: Path, sheet: Any) -> Iterator[Row]:
+    with reading(path, "a spreadsheet"):  # a sheet is parsed as it is read
+        sheet.reset_dimensions()  # some programs record a size that cuts rows off
+        for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
+            if number > MAX_SHEET_ROWS:
+                raise ValueError(f"it has a row past Excel's limit of {MAX_SHEET_ROWS:,}")
+            yield number, ["" if cell is None else str(cell).strip() for cell in cells]
 
 
 def _text_rows(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[Row]:

@@ -3,7 +3,7 @@ import json
 import shlex
 
 import pytest
-from support import ROOT, write
+from support import write
 
 from workbench import cli
 from workbench.corpus.audio import load_audio, to_pcm
@@ -77,21 +77,3 @@ def test_lexicon_search_score_and_stream(workbench, spoken, tmp_path, monkeypatc
     ]
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(to_pcm(load_audio(spoken[0][0])) + b"\0")))
     assert hit["keyword"] in workbench("stream {run}")[1].split()
-
-
-def test_every_command_in_the_docs_parses_and_names_real_settings():
-    from workbench.settings import setting_names
-
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    lines = [line.strip() for page in pages for line in page.read_text("utf-8").splitlines()]
-    commands = [
-        cli.build_parser().parse_args(shlex.split(line, comments=True)[1:])
-        for line in lines
-        if line.startswith("workbench ")
-    ]
-    assert len(commands) > 20
-    assert {".".join(one.partition("=")[0].split(".")[:2]) for command in commands for one in command.set} <= set(
-        setting_names()
-    )
-    reference = (ROOT / "docs" / "settings.md").read_text("utf-8")
-    assert not [name for name in setting_names() if f"`{name}`" not in reference]

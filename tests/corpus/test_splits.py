@@ -42,3 +42,10 @@ def test_a_test_clip_that_is_cut_again_stays_in_test(tmp_path):
     moved = next(one for one in pool if assign(pool, tmp_path)[one.id] == "test")
     moved.id, moved.start = "edited", moved.start + 0.1
     assert assign(pool, tmp_path)["edited"] == "test"
+
+
+def test_a_hand_edited_file_keeps_its_edits_when_clips_are_added(tmp_path):
+    (tmp_path / "splits.tsv").write_text("Why;Split;ID\nnoisy;Dev;u0\n")
+    assert assign(clips(range(60), 30), tmp_path)["u0"] == "dev"
+    header, first, *rest = (tmp_path / "splits.tsv").read_text().splitlines()
+    assert header.endswith("\tWhy") and first.startswith("u0\tdev") and first.endswith("\tnoisy") and len(rest) == 59

@@ -6,7 +6,7 @@ import sys
 import pytest
 import safetensors.torch
 import torch
-from support import CORPORA, QUICK, ROOT, eaf, needs_corpora, wav, write
+from support import CORPORA, QUICK, ROOT, eaf, needs_corpora, options, wav, write
 
 import workbench
 from workbench.corpus.audio import load_audio, write_wav
@@ -194,9 +194,8 @@ def test_two_processes_make_the_same_updates_as_one(spanish, run, tmp_path):
         "-m",
         "workbench",
     ]
-    options = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
     subprocess.run(
-        [*launch, "train", spanish.folder, "--source", run.folder, "--out", tmp_path / "two", *options],
+        [*launch, "train", spanish.folder, "--source", run.folder, "--out", tmp_path / "two", *options(settings)],
         check=True,
         timeout=200,
     )
@@ -209,6 +208,11 @@ def test_two_processes_make_the_same_updates_as_one(spanish, run, tmp_path):
         [*launch, "transcribe", together.folder, clips, "--format=jsonl"], text=True, timeout=200
     )
     assert [json.loads(line)["path"] for line in printed.splitlines()] == sorted(map(str, clips.iterdir()))
+    quick = options({"train.steps": 2, "self_train.rounds": 1})
+    student = ["self-train", together.folder, "--out", tmp_path / "student", *quick]
+    subprocess.run([*launch, *student], check=True, timeout=200)
+    rows = (tmp_path / "student/training/pseudo-labels-1.jsonl").read_text().splitlines()
+    assert [json.loads(row)["audio_filepath"] for row in rows] == sorted(map(str, clips.iterdir()))
 
 
 def test_finished_runs_and_other_files_are_never_overwritten(spanish, run, tmp_path):
@@ -264,3 +268,27 @@ def test_a_pool_of_noise_and_silence_leaves_the_model_as_it_was(run, tmp_path, c
     student = workbench.self_train(run, tmp_path / "pool", tmp_path / "student", overrides={"train.steps": 5})
     assert "did not help" in capsys.readouterr().err
     torch.testing.assert_close(weights(student), weights(run), atol=0, rtol=0)
+
+
+def test_a_corpus_too_large_for_the_minutes_is_sampled_and_all_its_text_is_read(spanish, run, tmp_path, monkeypatch):
+    monkeypatch.setattr("workbench.pipeline.data.duration", lambda path: 1000)
+    monkeypatch.setattr("workbench.pipeline.start.CORE_SPEED", 0)
+    monkeypatch.setattr("workbench.pipeline.start.MIN_HOURS", 0.1)
+    settings = QUICK | {"train.steps": 1, "train.minutes": 5}
+    sampled = workbench.train(spanish, tmp_path, source=run.folder, overrides=settings)
+    assert sampled.record["utterances"] == 12 < run.record["utterances"]
+    assert sampled.record["language_model"]["vocabulary"] == run.record["language_model"]["vocabulary"]
+
+
+def test_a_pool_too_large_for_the_minutes_is_sampled(spanish, run, tmp_path, monkeypatch):
+    monkeypatch.setattr("workbench.pipeline.self_train.POOL_EPOCHS", 10**9)
+    monkeypatch.setattr("workbench.pipeline.self_train.MIN_POOL_HOURS", 0.005)
+    student = workbench.self_train(run, out=tmp_path, minutes=5, overrides={"train.steps": 2})
+    assert student.record["untranscribed_hours"] == pytest.approx(0.005, abs=0.001)
+
+
+@needs_corpora
+def test_a_pool_in_another_language_leaves_the_model_no_worse(run, tmp_path):
+    clips = sorted((CORPORA / "hausa" / "clips").iterdir())[:20]
+    student = workbench.self_train(run, clips, tmp_path, overrides={"train.steps": 12, "self_train.min_confidence": 0})
+    assert student.record["steps"] and student.record["dev"]["decoded"]["wer"] <= run.record["dev"]["decoded"]["wer"]

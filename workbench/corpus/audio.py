@@ -19,43 +19,8 @@ SILENCE_PEAK = 1e-4  # -80 dBFS: three steps of 16-bit audio
 BLOCK_SECONDS = 10
 SEEK_MARGIN = 1.0  # seconds for a decoder to settle after a jump
 MEDIA_SUFFIXES = frozenset(
-    [
-        ".wav",
-        ".flac",
-        ".mp3",
-        ".opus",
-        ".ogg",
-        ".oga",
-        ".m4a",
-        ".aac",
-        ".wma",
-        ".aif",
-        ".aiff",
-        ".aifc",
-        ".au",
-        ".amr",
-        ".caf",
-        ".sph",
-        ".w64",
-        ".ac3",
-        ".mka",
-        ".mp2",
-        ".wv",
-        ".mp4",
-        ".m4v",
-        ".mov",
-        ".mkv",
-        ".webm",
-        ".avi",
-        ".mpg",
-        ".mpeg",
-        ".mts",
-        ".m2ts",
-        ".wmv",
-        ".3gp",
-        ".flv",
-        ".ogv",
-    ]
+    ".wav .flac .mp3 .opus .ogg .oga .m4a .aac .wma .aif .aiff .aifc .au .amr .caf .sph .w64 .ac3 .mka .mp2 .wv "
+    ".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .mts .m2ts .wmv .3gp .flv .ogv".split()
 )
 
 Span = tuple[float, float | None]  # seconds; None is the end of the recording

@@ -111,8 +111,7 @@ def _hold_out(splits: dict[str, list[Utterance]], folder: CorpusFolder, language
         whole = utterance.end is None and os.path.isabs(inside)
         return utterance.id if whole or not inside else f"{folder.settings.name}/{stem}".removeprefix("/")
 
-    assigned = (
-        assign_splits(list(pool.values()), recording_of, missing, language.folder / SPLITS_FILE) if missing else {}
-    )
+    file = language.folder / SPLITS_FILE
+    assigned = assign_splits(list(pool.values()), recording_of, missing, file, language.writable) if missing else {}
     for utterance in pool.values():
         splits.setdefault(assigned.get(utterance.id, "train"), []).append(utterance)

@@ -22,6 +22,7 @@ COLUMNS = {
     "start": "start starttime begin begintime offset startseconds starts",
     "end": "end endtime stop endseconds ends",
 }
+MAX_TIME = 1e12  # seconds
 
 
 def _plain(name: object) -> str:
@@ -47,8 +48,9 @@ def seconds(value: object, where: str) -> float | None:
         parts = [float(part) for part in str(value).replace(",", ".").split(":")]
     except ValueError:
         parts = [math.nan]
-    if not math.isfinite(total := sum(part * 60**power for power, part in enumerate(reversed(parts)))):
-        raise WorkbenchError(f"{where}: {value!r} is not a time. Write seconds, or hours:minutes:seconds.")
+    total = sum(part * 60**power for power, part in enumerate(reversed(parts))) if len(parts) <= 3 else math.nan
+    if not abs(total) < MAX_TIME:
+        raise WorkbenchError(f"{where}: {value!r:.40} is not a time. Write seconds, or hours:minutes:seconds.")
     return total
 
 

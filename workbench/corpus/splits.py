@@ -26,13 +26,18 @@ class Assignment:
     recording: str
     start: float
     end: float | None
+    notes: Sequence[str] = ()  # the cells of columns that the user has added
 
 
 def assign_splits(
-    pool: Sequence[Utterance], recording_of: Callable[[Utterance], str], held_out: Sequence[str], file: Path
+    pool: Sequence[Utterance],
+    recording_of: Callable[[Utterance], str],
+    held_out: Sequence[str],
+    file: Path,
+    writable: bool = True,
 ) -> dict[str, str]:
     """The split of each id in `pool`, extending `file` with those that it lacks."""
-    saved = _load(file) if file.is_file() else {}
+    header, saved = _load(file) if file.is_file() else (HEADER, {})
     splits = {utterance.id: saved[utterance.id].split for utterance in pool if utterance.id in saved}
     new = [utterance for utterance in pool if utterance.id not in saved]
     if not new:
@@ -53,30 +58,39 @@ def assign_splits(
         notice(f"{len(pool)} clips are too few to hold out {' and '.join(held_out)} data. Add more.")
     if level != levels[0]:
         notice(f"No {levels[0]} is small enough to hold out, so scores will flatter new {levels[0]}s.")
+    if not writable:
+        return attempt
     notice(f"Split by {level}: {', '.join(f'{sizes[name]} {name}' for name in SPLITS)}. Kept in {file}.")
     for utterance in new:
         saved[utterance.id] = Assignment(
             attempt[utterance.id], utterance.speaker, recording_of(utterance), utterance.start, utterance.end
         )
-    rows = ((name, row.split, row.speaker, row.recording, row.start, row.end) for name, row in saved.items())
-    write_table(file, HEADER, rows)
+    rows = (
+        (name, row.split, row.speaker, row.recording, row.start, row.end, *row.notes) for name, row in saved.items()
+    )
+    write_table(file, header, rows)
     return attempt
 
 
-def _load(file: Path) -> dict[str, Assignment]:
-    rows = read_table(file, lambda cells: [cell.lower() for cell in cells[:2]] == HEADER[:2])
-    if not next(rows, None):
-        raise WorkbenchError(f"{file}: the header must start with the columns id and split.")
-    saved = {}
+def _load(file: Path) -> tuple[list[str], dict[str, Assignment]]:
+    rows = read_table(file, lambda cells: {"id", "split"} <= {cell.lower() for cell in cells})
+    if not (header := next(rows, (0, []))[1]):
+        raise WorkbenchError(f"{file}: it needs a header with the columns id and split.")
+    names, saved = [name.lower() for name in header], {}
+    others = [column for column, name in enumerate(names) if name not in HEADER]
     for number, cells in rows:
-        name, split, speaker, recording, start, end = (cells + [""] * len(HEADER))[: len(HEADER)]
+        cells += [""] * (len(names) - len(cells))
+        name, split, speaker, recording, start, end = (
+            cells[names.index(own)] if own in names else "" for own in HEADER
+        )
         try:
             times = [float(time.replace(",", ".")) if time else None for time in (start, end)]
             split = SPLITS[SPLITS.index(split.lower())]
         except ValueError:
             raise WorkbenchError(f"{file}, line {number}: expected train, dev or test, and times in seconds.") from None
-        saved[name] = Assignment(split, speaker, recording, times[0] or 0.0, times[1])
-    return saved
+        notes = (*(cells[column] for column in others), *cells[len(names) :])
+        saved[name] = Assignment(split, speaker, recording, times[0] or 0.0, times[1], notes)
+    return HEADER + [header[column] for column in others], saved
 
 
 def _inherit(

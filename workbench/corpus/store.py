@@ -20,7 +20,7 @@ from workbench.files import file_state, fingerprint
 from workbench.progress import notice, progress_bar
 
 SHARDS = 32
-MIN_SHARD_CLIPS = 48
+MIN_SHARD_CLIPS, MAX_SHARD_CLIPS = 48, 4000  # a stopped command loses only the shards that it was writing
 END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
@@ -109,7 +109,7 @@ def _group(utterances: Sequence[Utterance]) -> list[list[list[int]]]:
     by_audio = defaultdict(list)
     for index, utterance in enumerate(utterances):
         by_audio[utterance.audio].append(index)
-    size = max(MIN_SHARD_CLIPS, len(utterances) // SHARDS)
+    size = min(max(MIN_SHARD_CLIPS, len(utterances) // SHARDS), MAX_SHARD_CLIPS)
     groups: list[list[list[int]]] = []
     filled = size
     for indices in by_audio.values():

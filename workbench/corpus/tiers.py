@@ -9,7 +9,7 @@ from pathlib import Path
 import regex
 
 from workbench.corpus.folder import CorpusFolder
-from workbench.corpus.records import segment_id
+from workbench.corpus.records import seconds, segment_id
 from workbench.corpus.utterance import Utterance
 from workbench.errors import WorkbenchError
 from workbench.text.normalise import nfc
@@ -68,7 +68,7 @@ def read_documents(
                 channel = settings.channels.get(tier.name) or settings.channels.get(speaker)
                 language = _label_at(labels, annotation)
                 foreign = language and not matches(language, settings.languages)
-                start, end = annotation.start + offset, annotation.end + offset
+                start, end = (seconds(time + offset, str(file)) or 0.0 for time in (annotation.start, annotation.end))
                 name = segment_id(folder.id_of(file), start, end, channel)
                 utterances.append(
                     Utterance(
@@ -161,12 +161,12 @@ def _mark_overlaps(utterances: list[Utterance]) -> None:
     for index, first in enumerate(utterances):
         for later in range(index + 1, len(utterances)):
             second = utterances[later]
-            seconds = min(first.end or 0, second.end or 0) - second.start
+            both = min(first.end or 0, second.end or 0) - second.start
             if second.start >= (first.end or 0):
                 break
             if first.speaker != second.speaker and first.channel == second.channel and first.text and second.text:
-                shared[index] += seconds
-                shared[later] += seconds
-    for utterance, seconds in zip(utterances, shared, strict=True):
-        if seconds > max(0, OVERLAP_SHARE * ((utterance.end or 0) - utterance.start)):
+                shared[index] += both
+                shared[later] += both
+    for utterance, both in zip(utterances, shared, strict=True):
+        if both > max(0, OVERLAP_SHARE * ((utterance.end or 0) - utterance.start)):
             utterance.problem = utterance.problem or "overlapping speech"

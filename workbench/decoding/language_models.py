@@ -25,7 +25,7 @@ class LanguageModels:
 
     def save(self, folder: Path) -> None:
         for name, model in filter(itemgetter(1), vars(self).items()):
-            safetensors.numpy.save_file(model.trie._asdict(), folder / f"{name}.lm.safetensors")
+            (folder / f"{name}.lm.safetensors").write_bytes(safetensors.numpy.save(model.trie._asdict()))
             write_json(folder / f"{name}.lm.json", list(model.vocabulary))
 
     @classmethod

@@ -51,7 +51,7 @@ def adapt(
         )
     job = Job(Path(out or f"{parent.folder.resolve()}-adapted"), None)
     identity = fingerprint([parent.record, parent.settings, *sentences])
-    if already_done([job.folder], identity):
+    if already_done(job, [job.folder], identity):
         return Run.open(job.folder)
     with claim(job):
         if parent.settings.decode.arpa:

@@ -1,13 +1,16 @@
 """A language's data as training takes it: usable clips, dev, and text for the language models."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from workbench import processes
+from workbench.corpus.audio import duration
 from workbench.corpus.catalogue import Catalogue, is_held_out, read_catalogue
 from workbench.corpus.check import shared_audio, unusable
 from workbench.corpus.store import Clips, prepare
@@ -19,6 +22,7 @@ from workbench.progress import notice, some
 from workbench.text.normalise import SENTENCE_END, Normaliser
 
 DEV_HOURS = 0.5  # more would slow every evaluation, and change no choice
+LENGTH_SAMPLE = 100
 EMBEDDED_WORDS = 5  # a held-out sentence this long is also looked for inside longer lines
 
 
@@ -32,6 +36,7 @@ class TrainingData:
     held_out: list[Clips]
     held_out_texts: set[str]
     left_out: list[Problem]
+    unheard_texts: Sequence[str] = ()  # of clips that there is no time for; the language models still read them
 
     @property
     def fingerprint(self) -> str:
@@ -105,6 +110,17 @@ def first_hours(clips: Clips, indices: np.ndarray, hours: float, seed: int) -> n
     order = np.random.default_rng(seed).permutation(indices)
     seconds = clips.seconds[order]
     return np.sort(order[np.cumsum(seconds) - seconds / 2 <= max(3600 * hours, seconds[:1].sum())])
+
+
+def within_reach(utterances: Sequence[Utterance], hours: float, seed: int) -> tuple[list[Utterance], list[Utterance]]:
+    """About that many hours at random, and the rest. Lengths are judged from a sample, with nothing decoded."""
+    order, lengths = np.random.default_rng(seed).permutation(len(utterances)), []
+    for one in (utterances[index] for index in order[:LENGTH_SAMPLE]):
+        with suppress(WorkbenchError):  # it is reported when it is decoded
+            lengths.append((one.end or duration(one.audio)) - one.start)
+    count = math.ceil(3600 * hours / np.clip(np.mean(lengths or [0]), 0.1, 30))
+    heard, rest = ([utterances[index] for index in np.sort(part)] for part in (order[:count], order[count:]))
+    return heard, rest
 
 
 def _count(problems: Iterable[Problem]) -> str:

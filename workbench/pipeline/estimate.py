@@ -24,7 +24,7 @@ from workbench.settings import Overrides
 from workbench.text.units import Units
 from workbench.training.batches import DataSource, Target, batches
 from workbench.training.features import Features
-from workbench.training.optimizer import make_optimizer
+from workbench.training.optimizer import Optimizer
 from workbench.training.plan import Plan, make_plan
 from workbench.training.step import Gradients, load_examples
 
@@ -73,8 +73,8 @@ def estimate(language: LanguageLike, *, overrides: Overrides | None = None) -> E
     network = start.network(plan, {"graphemes": units}, 0)[0].place(device, plan.frozen)
     network.checkpointing = plan.checkpointing
     sources = [DataSource(Features(clips, frozen_for(opened, network)), texts, {"graphemes": Target(units)})]
-    gradients = Gradients(network, 0, settings.augment.tempo, settings.train.accumulate)
-    optimizer = make_optimizer(network.trained_parameters(), plan)
+    optimizer = Optimizer(network.trained_parameters(), plan)
+    gradients = Gradients(network, optimizer, 0, settings.augment.tempo, settings.train.accumulate)
     frozen_seconds = trained_seconds = audio_seconds = 0.0
     for step, batch in zip(
         range(-WARM_STEPS, TIMED_STEPS), batches(sources, plan.batch_seconds, 0, (0, 0)), strict=False
@@ -85,7 +85,7 @@ def estimate(language: LanguageLike, *, overrides: Overrides | None = None) -> E
         ]
         middle = time.perf_counter()
         gradients([replace(one, fetched=outputs[one.position]) for one in examples], 0, 100)
-        optimizer.step()
+        optimizer.step(1, 0)
         if step >= 0:
             frozen_seconds, trained_seconds = (
                 frozen_seconds + middle - began,
@@ -98,11 +98,11 @@ def estimate(language: LanguageLike, *, overrides: Overrides | None = None) -> E
     )
     minutes = settings.train.minutes or setup + plan.expected_epochs * epoch
     memory = torch.cuda.max_memory_allocated() if device.is_gpu else psutil.Process().memory_info().rss
-    weights, trained = (sum(map(torch.numel, own)) for own in (network.parameters(), gradients.parameters))
-    # Two checkpoints exist for a moment, each with weights, the best weights and Adam's two moments.
+    weights, trained = sum(map(torch.numel, network.parameters())), len(optimizer.weights)
+    # Two checkpoints exist for a moment, each with the weights, their average, the best ones and Adam's two moments.
     disk = (
         min(settings.train.disk_gb, hours * 3600 * SAMPLE_RATE * 2 / 1e9)
         + plan.cache_gb
-        + (2 * weights + 28 * trained) / 1e9
+        + (2 * weights + 36 * trained) / 1e9
     )
     return Estimate(plan, minutes, max(0, minutes - setup) / epoch, memory / 1e9, disk)

@@ -1,19 +1,21 @@
 """A command that writes a run: its folder, its clock, and what lets it resume."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from workbench import processes
 from workbench.errors import WorkbenchError
 from workbench.files import exclusive, read_json, remove, write_json
-from workbench.progress import notice
+from workbench.progress import notice, progress_bar
 from workbench.run import RUN_FILE
 from workbench.training.loop import CHECKPOINT_FILE, Collapse
 
+Part = TypeVar("Part", bound=Sized)
 SAVING_SECONDS = 3
 LEAST_TRAINING_SHARE = 0.25
 MARKER = ".workbench"  # tells an unfinished run from a user's folder of the same shape
@@ -61,22 +63,37 @@ class Job:
         self.started += time.time() - before
 
     def recall(self, identity: str) -> dict[str, Any] | None:
-        """What an interrupted command chose, if there is a checkpoint to resume from."""
-        if not (self.work / CHECKPOINT_FILE).is_file():
-            return None
-        saved = read_json(self.work / "job.json")
-        if saved["identity"] != identity:
+        """What an interrupted command chose. Another command's work is cleared away, unless it has a checkpoint."""
+        saved = processes.on_first(lambda: read_json(file) if (file := self.work / "job.json").is_file() else None)
+        if saved is None or saved["identity"] == identity:
+            return saved
+        if (self.work / CHECKPOINT_FILE).is_file():
             raise WorkbenchError(
                 f"{self.folder} holds an unfinished run with other settings or data. Repeat its command to "
                 "finish it, delete it, or choose another folder with --out."
             )
-        return saved
+        processes.on_first(lambda: remove(self.work))
+        return None
 
-    def remember(self, identity: str, **choices: Any) -> None:
+    def in_parts(
+        self, name: str, parts: Sequence[Part], function: Callable[[Part], list[Any]], description: str
+    ) -> list[Any]:
+        """The results for all parts, as JSON gives them back. Each is kept, so a stopped command loses only one."""
+        results = []
+        with progress_bar(None, description, total=sum(map(len, parts)), unit="") as bar:
+            for number, part in enumerate(parts):
+                file = self.work / f"{name}-{number}.json"
+                if not processes.from_first(file.is_file()):
+                    processes.on_first(partial(write_json, file, function(part)))
+                results += read_json(file)
+                bar.update(len(part))
+        return results
+
+    def remember(self, identity: str, choices: dict[str, Any]) -> None:
         processes.on_first(lambda: write_json(self.work / "job.json", {"identity": identity} | choices))
 
 
-def already_done(folders: Sequence[Path], identity: str) -> bool:
+def already_done(job: Job, folders: Sequence[Path], identity: str) -> bool:
     """Whether these very runs exist. Other finished runs in their place are an error."""
     finished = [folder for folder in folders if (folder / RUN_FILE).is_file()]
     for folder in finished:
@@ -86,6 +103,7 @@ def already_done(folders: Sequence[Path], identity: str) -> bool:
             )
     if done := len(finished) == len(folders):
         notice(f"{folders[0]} is already finished, with these settings and this data.")
+        processes.on_first(lambda: remove(job.work))  # if it was killed in its last moment
     return done
 
 

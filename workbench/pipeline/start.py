@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import joblib
 import torch
 
 from workbench import processes
@@ -11,9 +12,11 @@ from workbench.acoustic.encoder import Shape
 from workbench.acoustic.network import Architecture, Network
 from workbench.acoustic.sources import Source
 from workbench.acoustic.swap import Swap, start_from_english, start_from_run
+from workbench.corpus.utterance import Utterance
 from workbench.language import Language
-from workbench.pipeline.data import TrainingData, catalogue_of, load_training_data
+from workbench.pipeline.data import TrainingData, catalogue_of, load_training_data, within_reach
 from workbench.pipeline.job import Job
+from workbench.progress import notice, progress_bar
 from workbench.recognition.alignment import split_long
 from workbench.recognition.recognizer import Recognizer
 from workbench.run import RUN_FILE, Run
@@ -21,6 +24,9 @@ from workbench.settings import Settings
 from workbench.text.units import Units
 from workbench.training.plan import Inherited, Plan, Situation, default_source, working_rate
 
+# Times real time, on the high side. These are not measured, so that a repeated command picks the same clips.
+CORE_SPEED, GPU_SPEED = 30, 5000
+MIN_HOURS = 2  # take seconds to prepare
 WHISPER_SECONDS = 30.0  # the default sources take no more
 
 
@@ -57,8 +63,17 @@ class Start:
         return min(settings.train.max_seconds, shape.max_seconds if shape else WHISPER_SECONDS)
 
     def load_data(self, language: Language, device: Device) -> TrainingData:
-        catalogue, limit = catalogue_of(language), self.max_seconds(language.settings)
-        utterances = catalogue.split(language.settings.train.split)
+        settings, catalogue, limit = (
+            language.settings.train,
+            catalogue_of(language),
+            self.max_seconds(language.settings),
+        )
+        utterances, unheard = catalogue.split(settings.split), list[Utterance]()
+        if settings.minutes and not settings.hours:
+            speed = GPU_SPEED * processes.count() if device.is_gpu else CORE_SPEED * joblib.cpu_count()
+            utterances, unheard = within_reach(utterances, max(MIN_HOURS, settings.minutes / 60 * speed), settings.seed)
+        if unheard:
+            notice(f"The time allows {len(utterances):,} clips. Of the other {len(unheard):,}, only the text is used.")
         data = load_training_data(language, catalogue, utterances, limit, must_have_clips=not self.parent)
         too_long = {problem.id for problem in data.left_out if problem.kind == "too long"}
         if self.parent and (too_long or not data.texts):
@@ -67,8 +82,9 @@ class Start:
                 lambda own: [split_long(recognizer, one, limit) if one.id in too_long else [one] for one in own],
                 utterances,
             )
-            return load_training_data(language, catalogue, [piece for parts in pieces for piece in parts], limit)
-        return data
+            data = load_training_data(language, catalogue, [piece for parts in pieces for piece in parts], limit)
+        texts = (language.normalise(one.text) for one in progress_bar(unheard, "Reading text") if not one.problem)
+        return replace(data, unheard_texts=[text for text in texts if text and text not in data.held_out_texts])
 
     def situation(
         self, job: Job, device: Device, hours: float, dev_hours: float, chosen: str | None = None
@@ -76,7 +92,7 @@ class Start:
         rate, seconds = working_rate(device), processes.from_first(job.seconds_for_training())
         inherited = None
         if self.parent:
-            inherited = Inherited(*(self.parent.record["plan"][key] for key in ("frozen", "pool_before", "head")))
+            inherited = Inherited(*(self.parent.record["plan"][key] for key in ("pool_before", "head")))
         elif not self.source:
             with job.off_the_clock(), processes.first_goes_first():
                 self.source = Source.fetch(chosen or default_source(device, rate, seconds))

@@ -77,7 +77,7 @@ def train_together(
         for language in opened
     ]
     identity = fingerprint([*(language.settings for language in opened), *(own.fingerprint for own in data), texts])
-    if not already_done(folders, identity):
+    if not already_done(job, folders, identity):
         with claim(job, names):
             _train(job, identity, start, device, data, folders)
     return [Run.open(folder) for folder in folders]
@@ -113,13 +113,14 @@ def _train(
         raise WorkbenchError(
             f"{plan.source} has changed since the run in {job.folder} began. Delete the run to start again."
         )
-    job.remember(identity, plan=asdict(plan), weights=weights)
+    job.remember(identity, {"plan": asdict(plan), "weights": weights})
 
     learners, facts = [], []
     for own, pronouncer, own_units, names, folder in zip(data, pronouncers, units, heads, folders, strict=True):
         language, main = own.language, own_units[own.language.settings.units.kind]
         announce_left_out(own.left_out, folder / "training" / "left-out.tsv")
         extra, removed = read_sentences(language.text_files(), language.normalise, own.held_out_texts)
+        extra += dict.fromkeys(own.unheard_texts)
         arpa = language.path(language.settings.decode.arpa) if language.settings.decode.arpa else None
         models = language_models_for(language.settings, own_units, pronouncer, own.texts, extra, arpa)
         view = network.with_heads({name: kind for kind, name in names.items()})
@@ -146,7 +147,7 @@ def _train(
     with Tracker(job.folder / "training", settings, asdict(plan)) as tracker:
         dev_sets = [learner.dev_set for learner in learners]
         trainer = Trainer(network, plan, settings, dev_sets, job.work, job.seconds_for_training(), tracker.log)
-        if start.parent and not trainer.state.counters.history:
+        if not trainer.resume() and start.parent:
             trainer.evaluate()  # so that the starting point can stay the best
         trainer.run(sources)
         trainer.finish()

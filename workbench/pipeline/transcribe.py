@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -107,9 +108,7 @@ def _targets(files: Sequence[Path], folder: Path, suffix: str) -> dict[Path, Pat
     """The folders of the input are kept. `a.wav` beside `a.mp3` keeps its own suffix as well."""
     root = os.path.commonpath([os.path.abspath(file.parent) for file in files])
     inside = {file: folder / os.path.relpath(file, root) for file in files}
-    counts: dict[Path, int] = {}
-    for path in inside.values():
-        counts[path.with_suffix("")] = counts.get(path.with_suffix(""), 0) + 1
+    counts = Counter(path.with_suffix("") for path in inside.values())
     return {
         file: path.with_suffix(suffix) if counts[path.with_suffix("")] == 1 else path.with_name(path.name + suffix)
         for file, path in inside.items()

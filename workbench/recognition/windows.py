@@ -32,11 +32,8 @@ def pieces(network: Network, head: str, blocks: Iterable[np.ndarray]) -> Iterato
     """At least one. Together they cover the audio, frame for frame."""
     hop = round(network.frame_seconds * SAMPLE_RATE)
     window, whole = round(WINDOW_SECONDS * SAMPLE_RATE), round(WHOLE_SECONDS * SAMPLE_RATE)
-    buffer, origin, skip = (
-        np.zeros(0, np.float32),
-        0,
-        0,
-    )  # its first frame, and how many of its frames are out
+    buffer = np.zeros(0, np.float32)
+    origin = skip = 0  # the buffer's first frame, and how many of its frames are out
     for block in blocks:
         buffer = np.concatenate([buffer, block])
         while len(buffer) > whole:

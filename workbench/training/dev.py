@@ -18,9 +18,12 @@ Outcome = TypeVar("Outcome")
 
 
 def map_emissions(
-    network: Network, features: Features, function: Callable[[list[dict[str, np.ndarray]]], list[Outcome]]
+    network: Network,
+    features: Features,
+    function: Callable[[list[dict[str, np.ndarray]]], list[Outcome]],
+    clips: Sequence[int] | None = None,
 ) -> list[Outcome]:
-    """`function` of every clip's emissions, a chunk at a time, shared among the processes."""
+    """`function` of the emissions of `clips`, or of all, a chunk at a time, shared among the processes."""
 
     def run(indices: Sequence[int]) -> list[Outcome]:
         outcomes = []
@@ -29,7 +32,7 @@ def map_emissions(
             outcomes += function(network.emissions_from(inputs))
         return outcomes
 
-    return processes.share_out(run, range(len(features.clips)))
+    return processes.share_out(run, range(len(features.clips)) if clips is None else clips)
 
 
 @dataclass(frozen=True)

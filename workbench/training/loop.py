@@ -58,11 +58,16 @@ class Trainer:
         )
         self.state = State(self.optimizer, work / CHECKPOINT_FILE)
         self.state.counters.allowed_seconds = processes.from_first(seconds)
-        if self.state.path.is_file():
+        self._origin = self._saved = time.time()
+        self._bad_steps = 0
+
+    def resume(self) -> bool:
+        """Whether there was a checkpoint to go on from."""
+        if found := self.state.path.is_file():
             self.state.load()
+            self._origin = time.time() - self.state.counters.seconds
             notice(f"Resuming at step {self.state.counters.step}, {self.state.counters.progress:.0%} of the way.")
-        self._origin = time.time() - self.state.counters.seconds
-        self._saved, self._bad_steps = time.time(), 0
+        return found
 
     def run(self, sources: Sequence[DataSource], until: float = 1.0) -> None:
         """Trains until that much of the schedule has passed."""

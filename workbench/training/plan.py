@@ -103,7 +103,6 @@ def default_source(device: Device, rate: float, seconds: float | None) -> str:
 class Inherited:
     """What an earlier run has fixed, for one that continues it."""
 
-    frozen: int
     pool_before: int | None
     head: str
 
@@ -122,7 +121,8 @@ class Situation:
     def affordable_hours(self, epochs: float) -> float:
         """Of a continued run: the data that its time allows so many epochs of, with one augmented copy."""
         assert self.inherited
-        frozen, trained = self.costs(self.shape.layers, self.inherited.frozen, self.inherited.pool_before)
+        layers = self.shape.layers
+        frozen, trained = self.costs(layers, max(1, layers + 1 - RECIPES[0][1]), self.inherited.pool_before)
         return self.hours * (self.seconds or math.inf) / (2 * frozen + epochs * trained)
 
     def costs(self, layers: int, frozen: int, pool_before: int | None) -> tuple[float, float]:
@@ -136,7 +136,7 @@ class Situation:
         return scale * sum(blocks[:frozen]), scale * 3 * (sum(blocks[frozen:]) + HEAD_FLOPS)
 
 
-def make_plan(settings: Settings, situation: Situation) -> Plan:
+def make_plan(settings: Settings, situation: Situation, student: bool = False) -> Plan:
     train, shape, device, hours = settings.train, situation.shape, situation.device, situation.hours
     inherited = situation.inherited
     head = inherited.head if inherited else train.head or "convolutional"
@@ -167,7 +167,7 @@ def make_plan(settings: Settings, situation: Situation) -> Plan:
             else layers + 1 - min(layers, trained if train.layers is None else int(train.layers))
         )
         if inherited:
-            return inherited.frozen if train.layers is None else frozen, inherited.pool_before
+            return frozen, inherited.pool_before
         pool = pool and head != "linear" and shape.frames_a_second > 40 if train.pool is None else train.pool
         return frozen, max(frozen, 1) if pool and frozen <= layers else None
 
@@ -186,7 +186,9 @@ def make_plan(settings: Settings, situation: Situation) -> Plan:
     room = min(train.disk_gb, shutil.disk_usage(cache_folder("features")).free / 2e9) / copy_gb - dev_share
     copies: int | None = settings.augment.copies
     if copies is None:
-        copies = min(MAX_COPIES, round(expected / EPOCHS_A_COPY - 0.25)) if settings.augment.effects else 0
+        copies = min(MAX_COPIES, round(expected / EPOCHS_A_COPY - 0.25))
+        # A student must hear something other than what its teacher heard.
+        copies = max(copies, int(student)) if settings.augment.effects else 0
     # With the front end trained there is little to save, and a GPU gains more from fresh augmentation.
     saves = (
         expected > 1.3

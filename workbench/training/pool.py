@@ -1,6 +1,6 @@
 """Untranscribed audio as clips of speech."""
 
-import os
+import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,12 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from workbench import processes
-from workbench.corpus.audio import SAMPLE_RATE, stream_audio
-from workbench.corpus.records import segment_id
-from workbench.corpus.utterance import Problem, Utterance
+from workbench.corpus.audio import SAMPLE_RATE, Span, stream_audio
 from workbench.errors import WorkbenchError
-from workbench.progress import progress_bar
 
 VAD_FRAME = 512  # samples
 VAD_BLOCK = 2000 * VAD_FRAME  # about a minute
@@ -21,6 +17,7 @@ MAX_SECONDS = 15.0
 JOINED_PAUSE, JOINED_SECONDS = 0.6, 8.0  # stretches of speech this close are joined, up to this length
 
 
+@functools.cache
 def _load_detector() -> tuple[Any, Any]:
     threads = torch.get_num_threads()
     import silero_vad
@@ -50,30 +47,15 @@ def _stretches(found: Sequence[dict[str, int]], max_seconds: float) -> Iterator[
     yield start, end
 
 
-def find_speech(files: Sequence[Path], max_seconds: float) -> tuple[list[Utterance], list[Problem]]:
-    """A short file with any speech in it is one clip; a long one is cut at its pauses."""
+def speech_spans(file: Path, max_seconds: float) -> list[Span] | str:
+    """A short file with any speech in it is one clip; a long one is cut at its pauses. A string says what is wrong."""
     detector, timestamps = _load_detector()
     max_seconds = min(max_seconds, MAX_SECONDS)
-    root = os.path.commonpath([file.parent for file in files]) if files else ""
-
-    def cut(file: Path) -> list[Utterance | Problem]:
-        name = file.relative_to(root).as_posix()
-        try:
-            probabilities, length = _speech_probabilities(detector, file)
-        except WorkbenchError as error:
-            return [Problem("corrupt audio", name, str(error))]
-        options = {"min_silence_duration_ms": 250, "speech_pad_ms": 150, "audio_length_samples": length}
-        if not (found := timestamps(probabilities.tolist(), max_speech_duration_s=max_seconds, **options)):
-            return [Problem("no speech", name)]
-        if length <= max_seconds * SAMPLE_RATE:
-            return [Utterance(name, str(file))]
-        return [
-            Utterance(segment_id(name, start, end), str(file), start=start, end=end)
-            for start, end in _stretches(found, max_seconds)
-        ]
-
-    parts = processes.share_out(
-        lambda own: [cut(file) for file in progress_bar(own, "Finding speech", unit=" files")], files
-    )
-    results = [result for part in parts for result in part]
-    return [one for one in results if isinstance(one, Utterance)], [one for one in results if isinstance(one, Problem)]
+    try:
+        probabilities, length = _speech_probabilities(detector, file)
+    except WorkbenchError as error:
+        return str(error)
+    options = {"min_silence_duration_ms": 250, "speech_pad_ms": 150, "audio_length_samples": length}
+    if not (found := timestamps(probabilities.tolist(), max_speech_duration_s=max_seconds, **options)):
+        return []
+    return [(0.0, None)] if length <= max_seconds * SAMPLE_RATE else list(_stretches(found, max_seconds))

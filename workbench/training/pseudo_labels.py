@@ -13,6 +13,7 @@ from workbench.decoding.decoder import Decoder, Emissions, in_parallel
 from workbench.training.dev import map_emissions
 from workbench.training.features import Features
 
+DUPLICATE = "duplicates dev or test"
 RATE_RANGE = (0.4, 1.8)  # letters a second, as a multiple of the transcribed clips' median
 LOOP = regex.compile(r"(.{2,20}?)\1{3,}")
 SHINGLE, MIN_SHINGLES, SAME_SHARE = 12, 8, 0.5
@@ -25,7 +26,7 @@ class Label:
     rejected: str = ""  # why it is not trained on
 
 
-def label_clips(network: Network, decoder: Decoder, features: Features) -> list[Label]:
+def label_clips(network: Network, decoder: Decoder, features: Features, clips: Sequence[int]) -> list[Label]:
     def label(emissions: Emissions) -> Label:
         words = decoder.decode(emissions)
         confidence = (
@@ -33,7 +34,7 @@ def label_clips(network: Network, decoder: Decoder, features: Features) -> list[
         )
         return Label(decoder.text(words), round(float(confidence), 4))
 
-    return map_emissions(network, features, lambda chunk: in_parallel(label, chunk))
+    return map_emissions(network, features, lambda chunk: in_parallel(label, chunk), clips)
 
 
 def _shingles(text: str) -> set[str]:
@@ -68,7 +69,7 @@ def screen(
 ) -> list[Label]:
     def fault(index: int, label: Label) -> str:
         if index in held_out:
-            return "duplicates dev or test"
+            return DUPLICATE
         if not RATE_RANGE[0] <= len(label.text) / seconds[index] / usual_rate <= RATE_RANGE[1]:
             return "speaking rate"
         if LOOP.search(label.text):

@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 
 from workbench.errors import WorkbenchError, first_line
-from workbench.files import atomic
+from workbench.files import DISK_ADVICE, atomic
 from workbench.training.optimizer import Optimizer
 
 
@@ -47,9 +47,7 @@ class State:
             try:
                 safetensors.torch.save_file(tensors, partial, {"counters": json.dumps(asdict(self.counters))})
             except safetensors.SafetensorError as error:
-                raise WorkbenchError(
-                    f"Cannot write {self.path}: {first_line(error)}. The last checkpoint is kept."
-                ) from None
+                raise WorkbenchError(f"Cannot write {self.path}: {first_line(error)}. {DISK_ADVICE}") from None
             with partial.open("r+b") as file:
                 os.fsync(file)  # or a power cut could leave the new name on an empty file
 
@@ -60,7 +58,7 @@ class State:
                 tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118 (not a dictionary)
         except safetensors.SafetensorError as error:
             raise WorkbenchError(
-                f"The checkpoint {self.path} is damaged ({error}). Delete it to start again."
+                f"The checkpoint {self.path} is damaged ({error}). Delete its folder to start again."
             ) from None
         self.best = tensors.pop("best")
         self.optimizer.load(tensors)

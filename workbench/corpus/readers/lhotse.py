@@ -6,6 +6,7 @@ from typing import Any
 
 from workbench.corpus.folder import CorpusFolder
 from workbench.corpus.readers import nemo
+from workbench.corpus.records import seconds
 from workbench.corpus.utterance import Utterance
 from workbench.errors import WorkbenchError
 from workbench.files import read_json_lines, reading
@@ -45,7 +46,9 @@ def _utterance(
     )
     kind = source.get("type")
     one_of_several = kind and len(channels) == 1 and len(source["channels"]) > 1
-    start = offset + supervision["start"]
+    start, length = (
+        seconds(time, str(file)) or 0.0 for time in (offset + supervision["start"], supervision["duration"])
+    )
     return Utterance(
         id=str(supervision["id"]),
         audio=folder.find_audio(source["source"], file.parent) if kind == "file" else "",
@@ -53,7 +56,7 @@ def _utterance(
         speaker=str(supervision.get("speaker") or ""),
         split=folder.split_of(file, listing=True),
         start=start,
-        end=start + supervision["duration"],
+        end=start + length,
         channel=source["channels"].index(channels[0]) + 1 if one_of_several else None,
         problem="" if kind == "file" else "piped audio" if kind == "command" else "missing audio",
     )

@@ -1,0 +1,145 @@
+"""The rounds of self-training."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench import processes
+from workbench.pipeline.job import Job
+from workbench.pipeline.learner import Learner
+from workbench.progress import notice
+from workbench.reports.tracking import Tracker
+from workbench.training.batches import DataSource
+from workbench.training.features import Features, trim_cache
+from workbench.training.label_files import read_manifest, write_manifest, write_to_do_list
+from workbench.training.loop import Collapse, Trainer
+from workbench.training.plan import Plan
+from workbench.training.pseudo_labels import DUPLICATE, Label, describe, label_clips, screen, sounds_like
+
+LABELLED_SHARE = 0.15  # at least this much of what the student hears has true transcripts
+COLLAPSED_ERROR = 1.5  # times the starting dev CER
+COLLAPSED_WRITING = 0.7  # of the letters that the starting model wrote
+EPOCHS_A_ROUND = 1.0  # at least, in a run of so many minutes; labelling costs a third of an epoch
+PART_CLIPS = 256  # that a process labels before they are saved
+
+
+@dataclass
+class Student:
+    """One schedule in several rounds. Before each, the average of the recent weights labels the pool anew."""
+
+    job: Job
+    learner: Learner
+    pool: Features
+    plan: Plan
+    max_seconds: float
+
+    def learn(self, tracker: Tracker) -> tuple[Trainer, dict[str, Any]]:
+        """Leaves the learner with the better model on dev, the new or the old. Returns facts for the run's record."""
+        learner, model, job = self.learner, self.learner.model, self.job
+        labelled, old_tuning = learner.source(self.plan), model.tuning
+        self.pool.cache(labelled.copies or [], "untranscribed audio")
+        processes.on_first(lambda: trim_cache(1e9 * model.settings.train.disk_gb))
+        before, old_lexicon = learner.score_dev(), dict(model.pronouncer.entries)
+        trainer = Trainer(
+            model.network,
+            self.plan,
+            model.settings,
+            [learner.dev_set],
+            job.work,
+            job.seconds_for_training(),
+            tracker.log,
+        )
+        old_weights = trainer.optimizer.weights.to("cpu", copy=True)
+        if not trainer.resume():
+            trainer.evaluate()
+        try:
+            self._rounds(trainer, labelled)
+        except Collapse as collapse:
+            notice(f"Stopped early. {collapse}")
+        trainer.finish()
+        model.pronouncer.entries = old_lexicon  # without the words that only pseudo-labels had
+        after = learner.tune_decoder(job.tuning_deadline()) if trainer.state.counters.step else before
+        rate = "wer" if model.settings.text.spaces else "cer"
+        old, new = before["decoded"][rate], after["decoded"][rate]
+        if helped := new < old:
+            notice(f"Self-training took dev {rate.upper()} from {old:.1f} to {new:.1f}.")
+        else:
+            notice(
+                f"Self-training did not help (dev {rate.upper()} {old:.1f}, then {new:.1f}), "
+                "so the new run has the model it began with."
+            )
+            trainer.optimizer.install(old_weights)
+            model.tuning, after = old_tuning, before
+        return trainer, {"dev": after, "dev_before": before, "helped": helped, "rounds": trainer.state.counters.rounds}
+
+    def _rounds(self, trainer: Trainer, labelled: DataSource) -> None:
+        counters, clips = trainer.state.counters, self.pool.clips
+        affordable = max(1, int(self.plan.expected_epochs / EPOCHS_A_ROUND)) if self.job.minutes else np.inf
+        rounds = min(self.learner.model.settings.self_train.rounds, affordable)
+        while (number := len(counters.rounds) + 1) <= rounds and len(clips):
+            if counters.labelled_round < number:
+                if counters.progress >= 1:
+                    return
+                trainer.save()  # so that a resumed command goes on labelling with the same teacher
+                with trainer.optimizer.averaged():
+                    self._write_labels(number)
+                counters.labelled_round = number
+            labels = read_manifest(self._manifest(number))
+            summary = describe(labels, clips.seconds)
+            rejected = ", ".join(f"{count} {reason}" for reason, count in summary["rejected"].items()) or "none"
+            notice(f"Round {number}: kept {summary['hours_kept']:.2f} of {clips.hours:.2f} h; rejected {rejected}.")
+            if not (texts := {index: label.text for index, label in enumerate(labels) if not label.rejected}):
+                return
+            # The student never hears the very sound that its label came from.
+            copies = labelled.copies and (labelled.copies[1:] or labelled.copies)
+            pseudo = replace(labelled, features=self.pool, texts=texts, copies=copies)
+            repeats = max(1, LABELLED_SHARE / (1 - LABELLED_SHARE) * pseudo.seconds / labelled.seconds)
+            trainer.run([replace(labelled, repeats=repeats), pseudo], until=number / rounds)
+            first, last = counters.history[0], counters.history[-1]
+            counters.rounds.append(
+                summary | {"round": number} | {key: last[key] for key in ("step", "cer", "wer", "blank_rate")}
+            )
+            counters.cursor = (counters.cursor[0] + 1, 0)
+            if (
+                last["cer"] > COLLAPSED_ERROR * first["cer"] + 1
+                or last["written"] < COLLAPSED_WRITING * first["written"]
+            ):
+                raise Collapse(
+                    f"Dev CER went from {first['cer']:.1f} to {last['cer']:.1f}, with {last['blank_rate']:.0f}% blanks."
+                )
+
+    def _write_labels(self, number: int) -> None:
+        data, model, clips = self.learner.data, self.learner.model, self.pool.clips
+        labels = self._label(f"labels-{number}", self.pool, "Labelling")
+        if number == 1:
+            splits = [split.select(np.flatnonzero(split.seconds <= self.max_seconds)) for split in data.held_out]
+            others = [
+                label
+                for index, split in enumerate(splits)
+                for label in self._label(f"held-out-{index}", Features(split, self.pool.frozen), "Finding duplicates")
+            ]
+            held_out = sounds_like(labels, others)
+        else:
+            held_out = {
+                index for index, old in enumerate(read_manifest(self._manifest(1))) if old.rejected == DUPLICATE
+            }
+        usual_rate = float(np.median([len(text) for text in data.texts] / data.clips.seconds))
+        labels = screen(labels, clips.seconds, usual_rate, model.settings.self_train.min_confidence, held_out)
+        processes.on_first(lambda: write_manifest(self._manifest(number), clips, labels))
+        processes.on_first(lambda: write_to_do_list(self.job.folder / "training" / "to-transcribe.csv", clips, labels))
+
+    def _label(self, name: str, features: Features, description: str) -> list[Label]:
+        model, size = self.learner.model, PART_CLIPS * processes.count()
+        label = partial(label_clips, model.network.eval(), model.decoder(), features)
+        parts: Sequence[range] = [
+            range(len(features.clips))[at : at + size] for at in range(0, len(features.clips), size)
+        ]
+        rows = self.job.in_parts(f"{name}-{size}", parts, lambda part: list(map(astuple, label(part))), description)
+        return [Label(*row) for row in rows]
+
+    def _manifest(self, number: int) -> Path:
+        return self.job.folder / "training" / f"pseudo-labels-{number}.jsonl"
