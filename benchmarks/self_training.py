@@ -1,7 +1,7 @@
 """Self-training from `train-10min`, against a control and an oracle; and training the three languages together.
 
 Arguments pick corpora, `joint` or `report`. With `--minutes 30` every side gets that time, and nothing may run beside
-it. Without it, the student makes four passes, and the control and the oracle make as many updates as it did.
+it. Without it, the student makes three passes, and the control and the oracle make as many updates as it did.
 """
 
 import argparse
@@ -24,7 +24,7 @@ SEED = {
     "train.layers": 3,
     "tracking.wandb": "off",
 }
-STUDENT_EPOCHS = 4
+STUDENT_EPOCHS = 3
 
 
 def scores(run):

@@ -20,13 +20,14 @@ KILL_POINTS = 10  # for each of the two commands
 
 def start(arguments, log, cache=None, limits=None):
     environment = {"WORKBENCH_CACHE": str(cache or os.environ["WORKBENCH_CACHE"])}
+    environment["LOKY_MAX_CPU_COUNT"] = "1"  # multiprocessing would wait minutes for idle workers to end
     process = PROCESSES.Process(target=run_command, args=(list(map(str, arguments)), log, environment, limits or {}))
     process.start()
     return process
 
 
 def finish(arguments, log, **more):
-    (process := start(arguments, log, **more)).join(200)
+    (process := start(arguments, log, **more)).join(60)
     process.kill()
     return process.exitcode, log.read_text()
 

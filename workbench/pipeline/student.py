@@ -20,7 +20,9 @@ from workbench.training.loop import Collapse, Trainer
 from workbench.training.plan import Plan
 from workbench.training.pseudo_labels import DUPLICATE, Label, describe, label_clips, screen, sounds_like
 
-LABELLED_SHARE = 0.15  # at least this much of what the student hears has true transcripts
+LABELLED_SHARE = 0.25  # at least this much of what the student hears has true transcripts
+STUDENT_MASKING = 0.25
+FIRST_HELD_BACK = 0.7  # of the clips, the least confident; the share falls evenly from round to round
 COLLAPSED_ERROR = 1.5  # times the starting dev CER
 COLLAPSED_WRITING = 0.7  # of the letters that the starting model wrote
 EPOCHS_A_ROUND = 1.0  # at least, in a run of so many minutes; labelling costs a third of an epoch
@@ -41,6 +43,8 @@ class Student:
         """Leaves the learner with the better model on dev, the new or the old. Returns facts for the run's record."""
         learner, model, job = self.learner, self.learner.model, self.job
         labelled, old_tuning = learner.source(self.plan), model.tuning
+        if model.settings.train.masking is None:
+            labelled = replace(labelled, masking=STUDENT_MASKING)
         self.pool.cache(labelled.copies or [], "untranscribed audio")
         processes.on_first(lambda: trim_cache(1e9 * model.settings.train.disk_gb))
         before, old_lexicon = learner.score_dev(), dict(model.pronouncer.entries)
@@ -86,7 +90,7 @@ class Student:
                     return
                 trainer.save()  # so that a resumed command goes on labelling with the same teacher
                 with trainer.optimizer.averaged():
-                    self._write_labels(number)
+                    self._write_labels(number, FIRST_HELD_BACK * (1 - (number - 1) / rounds) * (rounds > 1))
                 counters.labelled_round = number
             labels = read_manifest(self._manifest(number))
             summary = describe(labels, clips.seconds)
@@ -112,7 +116,7 @@ class Student:
                     f"Dev CER went from {first['cer']:.1f} to {last['cer']:.1f}, with {last['blank_rate']:.0f}% blanks."
                 )
 
-    def _write_labels(self, number: int) -> None:
+    def _write_labels(self, number: int, held_back: float) -> None:
         data, model, clips = self.learner.data, self.learner.model, self.pool.clips
         labels = self._label(f"labels-{number}", self.pool, "Labelling")
         if number == 1:
@@ -128,7 +132,10 @@ class Student:
                 index for index, old in enumerate(read_manifest(self._manifest(1))) if old.rejected == DUPLICATE
             }
         usual_rate = float(np.median([len(text) for text in data.texts] / data.clips.seconds))
-        labels = screen(labels, clips.seconds, usual_rate, model.settings.self_train.min_confidence, held_out)
+        floor = float(np.quantile([label.confidence for label in labels], held_back))
+        labels = screen(
+            labels, clips.seconds, usual_rate, max(floor, model.settings.self_train.min_confidence), held_out
+        )
         processes.on_first(lambda: write_manifest(self._manifest(number), clips, labels))
         processes.on_first(lambda: write_to_do_list(self.job.folder / "training" / "to-transcribe.csv", clips, labels))
 
