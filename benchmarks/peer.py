@@ -94,10 +94,7 @@ def an_hour():
 def report():
     theirs, ours = results("peer"), results("accuracy")
     rows = [
-        [
-            f"{corpus.title()}, {name}",
-            *(side[rate] for rate in ("greedy_cer", "greedy_wer", "cer", "wer")),
-        ]
+        [f"{corpus.title()}, {name}", *(side[rate] for rate in ("greedy_cer", "greedy_wer", "cer", "wer"))]
         for corpus in CORPORA
         if corpus in ours and f"{corpus} 10" in theirs
         for own, peer in [(ours[corpus]["test"], theirs[f"{corpus} 10"]["test"])]

@@ -44,7 +44,7 @@ def lay_out_files(spanish, spoken):
         "hypothesis.txt": "a uno tres",
         "wikipron.tsv": "casa\tk a s a",
         "radio.rttm": "SPEAKER radio 1 0 9 <NA> <NA> Ana",
-        "corrected/to-transcribe.csv": f"path,sentence\n../story.wav,{spoken[0][1]}",
+        "corrected/to-transcribe.csv": f"path,split,sentence\n../story.wav,train,{spoken[0][1]}",
     }
     for name, text in texts.items():
         write(Path(name), text + "\n")
@@ -54,6 +54,7 @@ def lay_out_files(spanish, spoken):
 def test_the_manual_runs(spanish, run, tiny, spoken, tmp_path, monkeypatch, capsys):
     find, ran = Start.find, 0
     monkeypatch.setattr(Start, "find", lambda own: find(own) if own.settings.train.source else Start(parent=run))
+    monkeypatch.setattr("workbench.training.plan.MAX_COPIES", 0)
     monkeypatch.setattr(loop.Trainer, "_progress", lambda own: min(1, own.state.counters.step / 2))
     monkeypatch.setattr(loop, "SILENT", 0)
     monkeypatch.chdir(tmp_path)

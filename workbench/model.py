@@ -71,12 +71,7 @@ class Model:
             if network.architecture.sizes != {kind: len(own) for kind, own in units.items()}:
                 raise ValueError("units.json does not match the weights")
             return cls(
-                settings,
-                network,
-                units,
-                pronouncer,
-                LanguageModels.load(folder),
-                Tuning(weights, saved["calibration"]),
+                settings, network, units, pronouncer, LanguageModels.load(folder), Tuning(weights, saved["calibration"])
             )
 
 

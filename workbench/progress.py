@@ -18,13 +18,7 @@ def progress_bar(items: Iterable[Any] | None, description: str, **options: Any) 
     # A log file wants a line now and then, not ten a second.
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(
-        items,
-        description,
-        disable=processes.rank() > 0,
-        delay=1,
-        mininterval=interval,
-        maxinterval=60,
-        **options,
+        items, description, disable=processes.rank() > 0, delay=1, mininterval=interval, maxinterval=60, **options
     )
 
 

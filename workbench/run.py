@@ -118,8 +118,7 @@ class Run(Displayable):
     def add_evaluation(self, evaluation: Evaluation) -> Path:
         split = regex.sub(r"[^\w-]", "_", evaluation.summary["split"])
         number = 1 + max(
-            (int(entry.name[:4]) for entry in self.folder.glob("evaluations/" + "[0-9]" * 4 + "-*")),
-            default=0,
+            (int(entry.name[:4]) for entry in self.folder.glob("evaluations/" + "[0-9]" * 4 + "-*")), default=0
         )
         with atomic(target := self.folder / "evaluations" / f"{number:04d}-{split}") as partial:
             write_json(partial / "summary.json", evaluation.summary)

@@ -46,8 +46,7 @@ def test_sources_come_in_order(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("settings", "expected"),
-    [({}, "tʃ aː ᵐb a"), ({"tone": True, "stress": True, "length": False}, "tʃ ˈá ᵐb a˥˩")],
+    ("settings", "expected"), [({}, "tʃ aː ᵐb a"), ({"tone": True, "stress": True, "length": False}, "tʃ ˈá ᵐb a˥˩")]
 )
 def test_tone_length_and_stress(settings, expected):
     assert " ".join(ipa.clean(ipa.segment("t͡ʃˈáːᵐba˥˩"), G2PSettings(**settings))) == expected

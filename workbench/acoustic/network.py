@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,10 @@ class Network(nn.Module):
             halved = device.bf16 and _is_matrix(name, parameter)
             parameter.data = parameter.data.to(torch.bfloat16 if halved else torch.float32)
         return self.to(device.where).eval()
+
+    @property
+    def pools_while_frozen(self) -> bool:
+        return self.architecture.pool_before is not None and self.architecture.pool_before < self.frozen
 
     def trained_parameters(self) -> dict[str, nn.Parameter]:
         return {name: parameter for name, parameter in self.named_parameters() if parameter.requires_grad}
@@ -139,9 +144,7 @@ class Network(nn.Module):
         sizes = {new: self.architecture.sizes[old] for old, new in names.items()}
         other = Network(self.encoder, replace(self.architecture, sizes=sizes))
         weights = self.head.state_dict()
-        for kind, (old, new), part in (
-            (k, n, p) for k in ("direct", "outputs") for n in names.items() for p in ("weight", "bias")
-        ):
+        for kind, (old, new), part in product(("direct", "outputs"), names.items(), ("weight", "bias")):
             if f"{kind}.{old}.{part}" in weights:
                 weights[f"{kind}.{new}.{part}"] = weights[f"{kind}.{old}.{part}"]
         other.head.load_state_dict({name: weights[name] for name in other.head.state_dict()}, assign=True)

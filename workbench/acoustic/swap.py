@@ -28,19 +28,11 @@ def start_from_english(head: Head, units: Mapping[str, Units], english: EnglishH
                 tokens = [near] if near and near in rows else [letter for letter in near if letter in rows]
             chosen = [rows[token] for token in tokens] or letters
             weight = english.weight[chosen].mean(0)
-            weights.append(
-                weight
-                if tokens == [unit] or number == BLANK
-                else weight + NOISE * weight.std() * torch.randn_like(weight)
-            )
+            is_same = tokens == [unit] or number == BLANK
+            weights.append(weight if is_same else weight + NOISE * weight.std() * torch.randn_like(weight))
             biases.append(english.bias[chosen].mean())
-            table.append(
-                (
-                    name,
-                    unit,
-                    " + ".join(repr(token) if token else "<blank>" for token in tokens) or "mean of all letters",
-                )
-            )
+            origin = " + ".join(repr(token) if token else "<blank>" for token in tokens)
+            table.append((name, unit, origin or "mean of all letters"))
         rows_of_head = {
             "weight": torch.stack(weights).repeat(head.upsample, 1),
             "bias": torch.stack(biases).repeat(head.upsample),
@@ -60,10 +52,7 @@ def start_from_run(head: Head, units: Mapping[str, Units], old: Head, old_units:
         index = old_units[kind].index
         new_rows = [number for number, unit in enumerate(own.symbols) if unit in index]
         old_rows = [index[own.symbols[number]] for number in new_rows]
-        for layers, old_layers, copies in (
-            (head.direct, old.direct, head.upsample),
-            (head.outputs, old.outputs, 1),
-        ):
+        for layers, old_layers, copies in ((head.direct, old.direct, head.upsample), (head.outputs, old.outputs, 1)):
             for new, before in (
                 zip(layers[name].parameters(), old_layers[kind].parameters(), strict=True) if layers else ()
             ):

@@ -22,14 +22,7 @@ from workbench.files import read_json
 
 # On a CPU, drawing dropout masks takes a sixth of a step. Masking the input regularises instead.
 NO_NOISE = dict.fromkeys(
-    [
-        "hidden_dropout",
-        "attention_dropout",
-        "activation_dropout",
-        "feat_proj_dropout",
-        "final_dropout",
-        "layerdrop",
-    ],
+    ["hidden_dropout", "attention_dropout", "activation_dropout", "feat_proj_dropout", "final_dropout", "layerdrop"],
     0.0,
 ) | {"mask_time_prob": 0.0, "mask_feature_prob": 0.0}
 
@@ -78,10 +71,7 @@ class Wav2Vec2Encoder(Encoder):
         described = plain_config(config.to_dict())
         with torch.device("meta"):
             encoder = cls(
-                {
-                    "model": described,
-                    "normalise": optional("preprocessor_config.json").get("do_normalize", True),
-                }
+                {"model": described, "normalise": optional("preprocessor_config.json").get("do_normalize", True)}
             )
         encoder.load_state_dict(
             {f"model.{k}": v.clone() for k, v in stock.base_model.state_dict().items()}, assign=True

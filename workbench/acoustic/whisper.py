@@ -91,10 +91,7 @@ class WhisperEncoder(Encoder):
             for part in ("weight", "bias"):
                 weights[f"{layer}.qkv.{part}"] = torch.cat([stock[f"{layer}.self_attn.{x}_proj.{part}"] for x in "qkv"])
                 weights[f"{layer}.out.{part}"] = stock[f"{layer}.self_attn.out_proj.{part}"]
-        weights |= {
-            "positions": stock["embed_positions.weight"],
-            "filters": mel_filters(WINDOW, config.num_mel_bins),
-        }
+        weights |= {"positions": stock["embed_positions.weight"], "filters": mel_filters(WINDOW, config.num_mel_bins)}
         with torch.device("meta"):
             encoder = cls(
                 {

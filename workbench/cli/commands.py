@@ -80,8 +80,7 @@ def train(options: Namespace) -> None:
             _show(options, estimate, estimate.to_dict())
     else:
         _show_runs(
-            options,
-            *workbench.train_together(options.languages, options.out, _overrides(options), options.started),
+            options, *workbench.train_together(options.languages, options.out, _overrides(options), options.started)
         )
 
 
@@ -101,8 +100,7 @@ def adapt(options: Namespace) -> None:
 
 def curve(options: Namespace) -> None:
     _show_runs(
-        options,
-        *workbench.learning_curve(options.language, options.hours, options.out, overrides=_overrides(options)),
+        options, *workbench.learning_curve(options.language, options.hours, options.out, overrides=_overrides(options))
     )
 
 
@@ -202,12 +200,7 @@ def compare(options: Namespace) -> None:
 
 
 def dashboard(options: Namespace) -> None:
-    choices = {
-        "split": options.split,
-        "audio": options.audio,
-        "wandb": options.wandb,
-        "overrides": _overrides(options),
-    }
+    choices = {"split": options.split, "audio": options.audio, "wandb": options.wandb, "overrides": _overrides(options)}
     print(workbench.dashboard(options.runs, options.out or "dashboard.html", **choices))
 
 

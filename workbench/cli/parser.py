@@ -63,12 +63,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     option = command("curve", "train on growing amounts of data", f"language {training}", "default: runs/LANG-curve")
     option(
-        "--hours",
-        nargs="+",
-        type=float,
-        default=[],
-        metavar="H",
-        help="default: an eighth, a quarter, half and all",
+        "--hours", nargs="+", type=float, default=[], metavar="H", help="default: an eighth, a quarter, half and all"
     )
 
     command("evaluate", "score a run", "run --split --language --device --json")
@@ -108,15 +103,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     option = command("dashboard", "write one HTML page comparing runs", "--split", "default: dashboard.html")
     option("runs", nargs="*", metavar="RUN", help="runs or folders of them (default: runs)")
-    option(
-        "--audio",
-        type=int,
-        nargs="?",
-        const=10,
-        default=0,
-        metavar="N",
-        help="embed each run's N worst clips",
-    )
+    option("--audio", type=int, nargs="?", const=10, default=0, metavar="N", help="embed each run's N worst clips")
     option("--wandb", action="store_true", help="also send the tables to wandb, as tracking.wandb says")
 
     option = command("export", "write a model that runs without the workbench", "run", "a new folder")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from workbench.corpus.folder import CorpusFolder, split_name
 from workbench.corpus.readers import huggingface, read_folder
-from workbench.corpus.splits import SPLITS_FILE, assign_splits
+from workbench.corpus.splits import SPLITS_FILE, assign_splits, saved_splits
 from workbench.corpus.utterance import Problem, Utterance
 from workbench.errors import WorkbenchError, suggestion
 from workbench.language import Language
@@ -58,7 +58,8 @@ def read_catalogue(language: Language) -> Catalogue:
         own = _by_split(read_utterances(folder), corpus.name, problems)
         if not own:
             raise WorkbenchError(f"{corpus.path} lists no clips.")
-        _hold_out(own, folder, language)
+        # A later corpus that calls itself training data must not change what earlier runs were scored on.
+        _hold_out(own, folder, language, only_train=own.keys() == {"train"} and splits.keys() >= {"dev", "test"})
         for name, utterances in own.items():
             splits[name] += utterances
         problems += folder.unread
@@ -89,7 +90,7 @@ def _by_split(utterances: Iterable[Utterance], prefix: str, problems: list[Probl
     return {name: list(members.values()) for name, members in splits.items()}
 
 
-def _hold_out(splits: dict[str, list[Utterance]], folder: CorpusFolder, language: Language) -> None:
+def _hold_out(splits: dict[str, list[Utterance]], folder: CorpusFolder, language: Language, only_train: bool) -> None:
     """Makes sure that `train`, `dev` and `test` exist, from the corpus's own splits where it has them."""
     for name in ("dev", "test"):
         if name not in splits and (parts := [part for part in splits if part.startswith(name) and is_held_out(part)]):
@@ -112,6 +113,10 @@ def _hold_out(splits: dict[str, list[Utterance]], folder: CorpusFolder, language
         return utterance.id if whole or not inside else f"{folder.settings.name}/{stem}".removeprefix("/")
 
     file = language.folder / SPLITS_FILE
-    assigned = assign_splits(list(pool.values()), recording_of, missing, file, language.writable) if missing else {}
+    assigned = {}
+    if only_train:
+        assigned = saved_splits(file)
+    elif missing:
+        assigned = assign_splits(list(pool.values()), recording_of, missing, file, language.writable)
     for utterance in pool.values():
         splits.setdefault(assigned.get(utterance.id, "train"), []).append(utterance)

@@ -9,39 +9,9 @@ import regex
 RARE_COUNT = 5
 RARE_SHARE = 1e-4
 # Letters that keyboards and fonts swap for one another.
-LOOK_ALIKES = [
-    "aаɑα",
-    "eе",
-    "oоο",
-    "pрρ",
-    "cс",
-    "xхχ",
-    "yу",
-    "iіıι",
-    "sѕ",
-    "jј",
-    "gɡ",
-    "kкκ",
-    "vν",
-    "əǝә",
-    "ɛεєԑ",
-    "ɔͻ",
-    "ɣγ",
-    "ŋƞη",
-    "ɓб",
-    "ƙҡ",
-    "şș",
-    "ţț",
-    "đð",
-    "ɨᵻ",
-    "өɵѳ",
-    "يیى",
-    "كک",
-    "ةۀ",
-    "ː꞉ː",
-    "ʔɂ",
-    "ˈꞌ",
-]
+LOOK_ALIKES = (
+    "aаɑα eе oоο pрρ cс xхχ yу iіıι sѕ jј gɡ kкκ vν əǝә ɛεєԑ ɔͻ ɣγ ŋƞη ɓб ƙҡ şș ţț đð ɨᵻ өɵѳ يیى كک ةۀ ː꞉ː ʔɂ ˈꞌ"
+).split()
 NEUTRAL = regex.compile(r"[\p{Common}\p{Inherited}\p{Co}]")
 SAME_WRITING = {"HIRAGANA": "CJK", "KATAKANA": "CJK", "IDEOGRAPHIC": "CJK", "BOPOMOFO": "CJK"}
 

@@ -118,9 +118,7 @@ def _sound_problems(clips: Clips) -> Iterator[Problem]:
     _, firsts, groups = np.unique(clips.digests, return_index=True, return_inverse=True)
     for index in np.flatnonzero((firsts[groups] != np.arange(len(clips))) & audible(clips)).tolist():
         yield Problem(
-            "duplicate",
-            clips.utterances[index].id,
-            f"Same audio as {clips.utterances[firsts[groups[index]]].id}.",
+            "duplicate", clips.utterances[index].id, f"Same audio as {clips.utterances[firsts[groups[index]]].id}."
         )
 
 

@@ -16,12 +16,9 @@ from workbench.progress import some
 from workbench.settings import CorpusSettings
 from workbench.text.normalise import nfc
 
-SPLIT_ALIASES = {
-    "training": "train",
-    "testing": "test",
-    "eval": "test",
-    "evaluation": "test",
-} | dict.fromkeys(["val", "valid", "validation", "development", "devel"], "dev")
+SPLIT_ALIASES = {"training": "train", "testing": "test", "eval": "test", "evaluation": "test"} | dict.fromkeys(
+    ["val", "valid", "validation", "development", "devel"], "dev"
+)
 SPLIT_WORDS = {"train", "dev", "test", *SPLIT_ALIASES}
 FILLER_WORDS = {"manifest", "cuts", "supervisions", "metadata", "data", "set", "split"}
 SHARD_NUMBER = regex.compile(r"-\d{5}-of-\d{5}.*")

@@ -60,12 +60,7 @@ def segment_id(recording: str, start: float, end: float | None, channel: int | N
 
 
 def to_utterance(
-    record: Mapping[str, Any],
-    columns: Mapping[str, str],
-    folder: CorpusFolder,
-    beside: str,
-    split: str,
-    where: str,
+    record: Mapping[str, Any], columns: Mapping[str, str], folder: CorpusFolder, beside: str, split: str, where: str
 ) -> Utterance:
     cells = {role: record.get(name) for role, name in columns.items()}
     text = {role: "" if cell is None else str(cell).strip() for role, cell in cells.items()}

@@ -37,7 +37,7 @@ def assign_splits(
     writable: bool = True,
 ) -> dict[str, str]:
     """The split of each id in `pool`, extending `file` with those that it lacks."""
-    header, saved = _load(file) if file.is_file() else (HEADER, {})
+    header, saved = _load(file)
     splits = {utterance.id: saved[utterance.id].split for utterance in pool if utterance.id in saved}
     new = [utterance for utterance in pool if utterance.id not in saved]
     if not new:
@@ -72,7 +72,13 @@ def assign_splits(
     return attempt
 
 
+def saved_splits(file: Path) -> dict[str, str]:
+    return {name: row.split for name, row in _load(file)[1].items()}
+
+
 def _load(file: Path) -> tuple[list[str], dict[str, Assignment]]:
+    if not file.is_file():
+        return HEADER, {}
     rows = read_table(file, lambda cells: {"id", "split"} <= {cell.lower() for cell in cells})
     if not (header := next(rows, (0, []))[1]):
         raise WorkbenchError(f"{file}: it needs a header with the columns id and split.")
@@ -94,10 +100,7 @@ def _load(file: Path) -> tuple[list[str], dict[str, Assignment]]:
 
 
 def _inherit(
-    new: Sequence[Utterance],
-    saved: dict[str, Assignment],
-    recording_of: Callable[[Utterance], str],
-    by_speaker: bool,
+    new: Sequence[Utterance], saved: dict[str, Assignment], recording_of: Callable[[Utterance], str], by_speaker: bool
 ) -> dict[str, str]:
     """A clip that was cut again, or added to a held-out speaker or recording, goes where those went."""
     of_speaker, of_recording = defaultdict(set), defaultdict(set)
@@ -122,10 +125,7 @@ def _inherit(
 
 
 def _fill(
-    pool: Sequence[Utterance],
-    fixed: dict[str, str],
-    group_of: Callable[[Utterance], str],
-    held_out: Sequence[str],
+    pool: Sequence[Utterance], fixed: dict[str, str], group_of: Callable[[Utterance], str], held_out: Sequence[str]
 ) -> dict[str, str]:
     """Gives whole groups to the held-out splits while they have room. Characters stand in for seconds."""
     sizes: Counter[str] = Counter()

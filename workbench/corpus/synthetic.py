@@ -63,16 +63,10 @@ def generate_corpus(folder: Path, clips: int = 300) -> None:
         for split, voices in VOICES.items():
             rows = []
             for number in range(max(4, round(SHARES[split] * clips))):
-                voice, name, sentence = (
-                    voices[number % len(voices)],
-                    f"{split}-{number:03d}.wav",
-                    next(sentences),
-                )
+                voice, name, sentence = (voices[number % len(voices)], f"{split}-{number:03d}.wav", next(sentences))
                 samples = speaker.say(sentence, f"es+{voice}", chance.randint(140, 190), chance.randint(35, 65))
                 write_wav(
-                    partial / ("untranscribed" if split == "untranscribed" else "clips") / name,
-                    samples,
-                    speaker.rate,
+                    partial / ("untranscribed" if split == "untranscribed" else "clips") / name, samples, speaker.rate
                 )
                 rows.append((voice, name, sentence))
             if split != "untranscribed":

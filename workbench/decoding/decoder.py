@@ -204,11 +204,7 @@ class Decoder:
             for unit in self.units.symbols[len(RESERVED) :]
         ]
         graph = Graph(
-            *_pack(units),
-            *_pack([spelling for spelling, _ in entries]),
-            numbers,
-            boosts,
-            np.cumsum([0.0, *mass]),
+            *_pack(units), *_pack([spelling for spelling, _ in entries]), numbers, boosts, np.cumsum([0.0, *mass])
         )
         return graph, [word for _, word in entries]
 

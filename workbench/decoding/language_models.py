@@ -64,10 +64,7 @@ def _load(folder: Path, name: str) -> NgramModel:
 
 def alphabet(units: Units) -> list[str]:
     """The character model's tokens: the boundary, then the letters of the units."""
-    return [
-        " ",
-        *dict.fromkeys(letter for unit in units.symbols[len(RESERVED) :] for letter in units.letters(unit)),
-    ]
+    return [" ", *dict.fromkeys(letter for unit in units.symbols[len(RESERVED) :] for letter in units.letters(unit))]
 
 
 def _letters(units: Units, text: str) -> list[str]:

@@ -104,11 +104,7 @@ def build_trie(
     children = 1 + np.concatenate([[0], np.bincount(parent[1:], minlength=len(token)).cumsum()])
     whole, real = np.int32, np.float32
     return Trie(
-        token.astype(whole),
-        children.astype(whole),
-        suffix.astype(whole),
-        log_prob.astype(real),
-        backoff.astype(real),
+        token.astype(whole), children.astype(whole), suffix.astype(whole), log_prob.astype(real), backoff.astype(real)
     )
 
 

@@ -178,10 +178,7 @@ def beam_search(
                     elif acoustic + node["score"] >= best - limits.score_margin:
                         if filled == len(ids):
                             ids = np.concatenate((ids, ids))
-                            blanks, voiceds = (
-                                np.concatenate((blanks, blanks)),
-                                np.concatenate((voiceds, voiceds)),
-                            )
+                            blanks, voiceds = (np.concatenate((blanks, blanks)), np.concatenate((voiceds, voiceds)))
                         ids[filled], blanks[filled], voiceds[filled] = child, NEVER, acoustic
                         filled += 1
                         best = max(best, acoustic + node["score"])
@@ -196,9 +193,7 @@ def beam_search(
     for slot in range(size):
         node = nodes[beam[slot]]
         ending = _mixture(
-            advance(letters, node["letter_state"], END)[0],
-            advance(words, node["word_state"], END)[0],
-            weights,
+            advance(letters, node["letter_state"], END)[0], advance(words, node["word_state"], END)[0], weights
         )
         scores[slot] = _add(blank[slot], voiced[slot]) + node["score"] + ending
     return nodes[:count], beam, scores

@@ -11,13 +11,7 @@ from workbench.files import StrPath, files_under, fingerprint
 from workbench.language import LanguageLike
 from workbench.pipeline.data import catalogue_of, held_out_sentences, read_sentences
 from workbench.pipeline.job import Job, already_done, claim
-from workbench.pipeline.learner import (
-    EXTRA_TEXT,
-    TRANSCRIPTS,
-    language_models_for,
-    stored_sentences,
-    write_sentences,
-)
+from workbench.pipeline.learner import EXTRA_TEXT, TRANSCRIPTS, language_models_for, stored_sentences, write_sentences
 from workbench.progress import notice
 from workbench.run import Run, RunLike, write_run
 from workbench.settings import Overrides
@@ -58,19 +52,13 @@ def adapt(
             raise WorkbenchError(
                 "This run's word model came from decode.arpa. Add the text to that model, and train again."
             )
-        transcripts, extra = (
-            stored_sentences(parent, TRANSCRIPTS),
-            stored_sentences(parent, EXTRA_TEXT) + sentences,
-        )
+        transcripts, extra = (stored_sentences(parent, TRANSCRIPTS), stored_sentences(parent, EXTRA_TEXT) + sentences)
         known = len(model.language_models.words.vocabulary)
         model.language_models = language_models_for(model.settings, model.units, model.pronouncer, transcripts, extra)
         vocabulary = len(model.language_models.words.vocabulary)
         model.tuning = model.tuning.searching()
         shutil.copytree(
-            parent.training,
-            job.folder / "training",
-            ignore=shutil.ignore_patterns("wandb"),
-            dirs_exist_ok=True,
+            parent.training, job.folder / "training", ignore=shutil.ignore_patterns("wandb"), dirs_exist_ok=True
         )
         write_sentences(job.folder / "training" / EXTRA_TEXT, extra)
         report = {"vocabulary": vocabulary - len(SPECIAL), "held_out_sentences_removed": removed}

@@ -38,10 +38,7 @@ def _suspects(language: Language, run: RunLike) -> list[Problem]:
         clips = prepare(catalogue.split(split), settings.disk_gb, split)
         usable = np.setdiff1d(np.arange(len(clips)), [index for index, _ in clips.audio_problems()]).tolist()
         for index, pieces in clip_emissions(recognizer, clips, usable, f"Listening to {split}"):
-            utterance, emissions = (
-                clips.utterances[index],
-                np.concatenate([piece[units.kind] for piece in pieces]),
-            )
+            utterance, emissions = (clips.utterances[index], np.concatenate([piece[units.kind] for piece in pieces]))
             labels = units.encode(text := recognizer.model.normalise(utterance.text))
             cost = shortfall(emissions, labels, align_labels(emissions, labels)) / (len(text) + 10)
             if cost > SUSPECT_COST:

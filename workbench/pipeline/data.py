@@ -50,10 +50,7 @@ def catalogue_of(language: Language) -> Catalogue:
 
 def held_out_utterances(language: Language, catalogue: Catalogue) -> list[list[Utterance]]:
     dev = catalogue.split(language.settings.train.dev_split)
-    return [
-        dev,
-        *(split for name, split in catalogue.splits.items() if is_held_out(name) and split is not dev),
-    ]
+    return [dev, *(split for name, split in catalogue.splits.items() if is_held_out(name) and split is not dev)]
 
 
 def held_out_sentences(language: Language, catalogue: Catalogue) -> set[str]:

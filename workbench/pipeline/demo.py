@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from workbench.corpus.synthetic import generate_corpus
 from workbench.display import Displayable, Table
 from workbench.files import StrPath, write_text
@@ -68,7 +70,7 @@ def demo(out: StrPath = "demo", *, minutes: float | None = None, overrides: Over
     return Demo(run, _english_transcripts(clips), evaluation)
 
 
-def _english_transcripts(clips: list) -> list[str]:
+def _english_transcripts(clips: list[np.ndarray]) -> list[str]:
     """What the source model, with its own decoder, makes of the speech."""
     import huggingface_hub
     import transformers

@@ -87,10 +87,8 @@ def estimate(language: LanguageLike, *, overrides: Overrides | None = None) -> E
         gradients([replace(one, fetched=outputs[one.position]) for one in examples], 0, 100)
         optimizer.step(1, 0)
         if step >= 0:
-            frozen_seconds, trained_seconds = (
-                frozen_seconds + middle - began,
-                trained_seconds + time.perf_counter() - middle,
-            )
+            frozen_seconds += middle - began
+            trained_seconds += time.perf_counter() - middle
             audio_seconds += batch.seconds
     frozen_cost, trained_cost = (60 * hours * seconds / audio_seconds for seconds in (frozen_seconds, trained_seconds))
     setup, epoch = (

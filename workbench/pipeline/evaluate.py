@@ -33,11 +33,7 @@ NOT_SCORED = ("other language", "overlapping speech")
 
 
 def evaluate(
-    run: RunLike,
-    split: str = "test",
-    *,
-    language: LanguageLike | None = None,
-    overrides: Overrides | None = None,
+    run: RunLike, split: str = "test", *, language: LanguageLike | None = None, overrides: Overrides | None = None
 ) -> Evaluation:
     """Scores every clip of a split and adds the result to the run. Unreadable audio counts as deletions."""
     recognizer = Recognizer(run, overrides)
@@ -135,13 +131,5 @@ def _results(
             heard = " ".join(phones.symbols[label] for label in labels if label != BOUNDARY)
         recording, seconds = os.path.basename(utterance.audio), float(clips.samples[index] / SAMPLE_RATE)
         yield Result(
-            utterance.id,
-            references[index],
-            decoded,
-            greedy,
-            utterance.speaker,
-            recording,
-            seconds,
-            spoken,
-            heard,
+            utterance.id, references[index], decoded, greedy, utterance.speaker, recording, seconds, spoken, heard
         )

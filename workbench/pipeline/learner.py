@@ -128,8 +128,7 @@ class Learner:
 
     def write_lists(self, training: Path, extra: Sequence[str]) -> None:
         write_text(
-            training / "trained-on.txt",
-            "".join(f"{utterance.id}\n" for utterance in self.data.clips.utterances),
+            training / "trained-on.txt", "".join(f"{utterance.id}\n" for utterance in self.data.clips.utterances)
         )
         rows = ((problem.id, problem.kind, problem.detail) for problem in self.data.left_out)
         write_table(training / "left-out.tsv", ["id", "problem", "detail"], rows)
@@ -137,13 +136,7 @@ class Learner:
         write_sentences(training / EXTRA_TEXT, extra)
 
     def finish(
-        self,
-        job: Job,
-        folder: Path,
-        identity: str,
-        trainer: Trainer,
-        parent: Run | None,
-        facts: dict[str, Any],
+        self, job: Job, folder: Path, identity: str, trainer: Trainer, parent: Run | None, facts: dict[str, Any]
     ) -> None:
         counters, data = trainer.state.counters, self.data
         facts = facts | {

@@ -95,7 +95,7 @@ class Student:
             labels = read_manifest(self._manifest(number))
             summary = describe(labels, clips.seconds)
             rejected = ", ".join(f"{count} {reason}" for reason, count in summary["rejected"].items()) or "none"
-            notice(f"Round {number}: kept {summary['hours_kept']:.2f} of {clips.hours:.2f} h; rejected {rejected}.")
+            notice(f"Round {number}: kept {summary['clips_kept']:,} of {len(clips):,} clips; rejected {rejected}.")
             if not (texts := {index: label.text for index, label in enumerate(labels) if not label.rejected}):
                 return
             # The student never hears the very sound that its label came from.

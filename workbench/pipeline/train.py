@@ -12,11 +12,7 @@ from workbench.errors import WorkbenchError
 from workbench.files import StrPath, file_state, fingerprint, write_table
 from workbench.language import Language, LanguageLike, source_setting
 from workbench.model import Model
-from workbench.pipeline.data import (
-    TrainingData,
-    announce_left_out,
-    read_sentences,
-)
+from workbench.pipeline.data import TrainingData, announce_left_out, read_sentences
 from workbench.pipeline.job import Job, already_done, claim
 from workbench.pipeline.learner import Learner, frozen_for, language_models_for, learn_units
 from workbench.pipeline.start import Start, start_device
@@ -46,9 +42,7 @@ def train(
     named: dict[str, object] = {"train.split": train_split, "train.minutes": minutes, "units.kind": units}
     named["train.source"] = source and source_setting(source)
     return train_together(
-        [language],
-        out,
-        {key: value for key, value in named.items() if value is not None} | dict(overrides or {}),
+        [language], out, {key: value for key, value in named.items() if value is not None} | dict(overrides or {})
     )[0]
 
 
@@ -84,12 +78,7 @@ def train_together(
 
 
 def _train(
-    job: Job,
-    identity: str,
-    start: Start,
-    device: Device,
-    data: Sequence[TrainingData],
-    folders: Sequence[Path],
+    job: Job, identity: str, start: Start, device: Device, data: Sequence[TrainingData], folders: Sequence[Path]
 ) -> None:
     settings = data[0].language.settings
     saved = job.recall(identity)

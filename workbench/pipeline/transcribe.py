@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from workbench.recognition.recognizer import Recognizer
 from workbench.recognition.speakers import read_rttm
 from workbench.recognition.writers import WRITERS
 
+Rendered = str | WorkbenchError
 FILES_A_PROCESS = 16  # between two exchanges of results
 
 
@@ -64,7 +65,7 @@ def transcribe_files(
             f"{len(files) - len(todo)} transcripts are in {out} already, and are kept. Delete them to make them again."
         )
 
-    def render(file: Path) -> str | WorkbenchError:
+    def render(file: Path) -> Rendered:
         try:
             if file.suffix.lower() == ".eaf":
                 return fill_elan(recognizer, file, greedy=options.get("greedy", False))
@@ -72,8 +73,7 @@ def transcribe_files(
             if own is None:
                 raise WorkbenchError(f"{file}: {rttm} has no turns for a recording named {file.stem}.")
             return writer.render(
-                recognizer.transcribe(file, turns=own, progress=len(todo) == 1, **options),
-                targets[file].parent,
+                recognizer.transcribe(file, turns=own, progress=len(todo) == 1, **options), targets[file].parent
             )
         except WorkbenchError as error:
             return error
@@ -98,7 +98,7 @@ def transcribe_files(
     return failures
 
 
-def _results(render: Any, files: Sequence[Path]) -> Iterator[tuple[Path, Any]]:
+def _results(render: Callable[[Path], Rendered], files: Sequence[Path]) -> Iterator[tuple[Path, Rendered]]:
     size = FILES_A_PROCESS * processes.count() if processes.count() > 1 else 1
     for chunk in (files[start : start + size] for start in range(0, len(files), size)):
         yield from zip(chunk, processes.share_out(lambda own: list(map(render, own)), chunk), strict=True)

@@ -34,10 +34,7 @@ def untranscribed_speech(
             known[Path(utterance.audio).resolve()].append((utterance.start, utterance.end or np.inf, kind))
 
     def overlap(file: Path, start: float, end: float | None) -> str:
-        return next(
-            (kind for first, last, kind in known.get(file, ()) if first < (end or np.inf) and start < last),
-            "",
-        )
+        return next((kind for first, last, kind in known.get(file, ()) if first < (end or np.inf) and start < last), "")
 
     whole = {
         file: kind for file in files for first, last, kind in known.get(file, ())[:1] if (first, last) == (0, np.inf)

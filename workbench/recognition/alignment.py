@@ -73,16 +73,9 @@ def _clips(transcript: Transcript, max_seconds: float) -> list[tuple[float, floa
             else segments_of(segment.words, transcript.separator, max_seconds)
         )
     ]
-    before, after = (
-        [0.0, *(one.end for one in segments)],
-        [*(one.start for one in segments[1:]), transcript.seconds],
-    )
+    before, after = ([0.0, *(one.end for one in segments)], [*(one.start for one in segments[1:]), transcript.seconds])
     return [
-        (
-            round(max(segment.start - MARGIN_SECONDS, low), 3),
-            round(min(segment.end + MARGIN_SECONDS, high), 3),
-            segment,
-        )
+        (round(max(segment.start - MARGIN_SECONDS, low), 3), round(min(segment.end + MARGIN_SECONDS, high), 3), segment)
         for segment, low, high in zip(segments, before, after, strict=False)
     ]
 

@@ -129,8 +129,7 @@ def _transformers(model: Model, folder: Path) -> None:
     stock.lm_head.load_state_dict(network.head.direct[units.kind].state_dict())
     stock.save_pretrained(folder)
     write_json(
-        folder / "vocab.json",
-        {"|" if unit == " " else unit: number for number, unit in enumerate(units.symbols)},
+        folder / "vocab.json", {"|" if unit == " " else unit: number for number, unit in enumerate(units.symbols)}
     )
     tokenizer = transformers.Wav2Vec2CTCTokenizer(
         str(folder / "vocab.json"),

@@ -88,9 +88,7 @@ class Recognizer:
         """
         search, hits = KeywordSearch(self, keywords, threshold), []
         for file in progress_bar(
-            media_files([files] if isinstance(files, str | os.PathLike) else files),
-            "Searching",
-            unit=" files",
+            media_files([files] if isinstance(files, str | os.PathLike) else files), "Searching", unit=" files"
         ):
             try:
                 hits += search.in_file(file)

@@ -74,10 +74,7 @@ class KeywordSearch:
                     )
                     low, high = np.searchsorted(frames, [breaks[max(low - 1, 0)], breaks[min(high, len(breaks) - 1)]])
                     context = self.units.normalise.join(map("".join, self.units.decode(labels[low:high])))
-                    times = (
-                        max(0, (offset + start) * seconds - LEAD_SECONDS),
-                        (offset + end) * seconds + TAIL_SECONDS,
-                    )
+                    times = (max(0, (offset + start) * seconds - LEAD_SECONDS), (offset + end) * seconds + TAIL_SECONDS)
                     hits.append(Hit(keyword, path, round(times[0], 3), round(times[1], 3), round(score, 3), context))
         return hits
 

@@ -87,15 +87,10 @@ class Stream:
         self._settled = max(self._settled, silence_until, *(word.end for word in final))
         costs = shortfalls(emissions[self.keywords.units.kind])
         for hit in self.keywords.in_costs(costs, self._origin, "", range(len(costs))) if self.keywords.labels else []:
-            if hit.end <= now - min(lookahead, STEP_SECONDS / 2) and (hit.start + hit.end) / 2 > self._last_hit.get(
-                hit.keyword, -1
-            ):
+            is_new = (hit.start + hit.end) / 2 > self._last_hit.get(hit.keyword, -1)
+            if is_new and hit.end <= now - min(lookahead, STEP_SECONDS / 2):
                 self._last_hit[hit.keyword] = hit.end
                 update.hits.append(hit)
         dropped = max(0, int((self._settled - CONTEXT_SECONDS - start) / frame_seconds)) // STEP_FRAMES * STEP_FRAMES
         samples = round(dropped * frame_seconds * SAMPLE_RATE)
-        self._buffer, self._origin, self._read = (
-            self._buffer[samples:],
-            self._origin + dropped,
-            self._read - samples,
-        )
+        self._buffer, self._origin, self._read = (self._buffer[samples:], self._origin + dropped, self._read - samples)

@@ -28,12 +28,7 @@ class Word:
     def to_dict(self) -> dict[str, Any]:
         phones = [{"phone": phone.phone, "start": phone.start, "end": phone.end} for phone in self.phones]
         optional = {name: value for name, value in (("speaker", self.speaker), ("phones", phones)) if value}
-        return {
-            "word": self.word,
-            "start": self.start,
-            "end": self.end,
-            "confidence": self.confidence,
-        } | optional
+        return {"word": self.word, "start": self.start, "end": self.end, "confidence": self.confidence} | optional
 
 
 @dataclass(frozen=True)

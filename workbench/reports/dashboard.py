@@ -80,9 +80,8 @@ def write_page(runs: list[dict[str, Any]], split: str, out: Path) -> None:
     files = resources.files(__package__)
     style, script, body = (files.joinpath(f"page.{kind}").read_text("utf-8") for kind in ("css", "js", "html"))
     # Without a `<` in it, no transcript can end the script element.
-    data = json.dumps({"split": split, "runs": runs, "english": sorted(ENGLISH_PHONES)}, ensure_ascii=False).replace(
-        "<", "\\u003c"
-    )
+    shown = {"split": split, "runs": runs, "english": sorted(ENGLISH_PHONES)}
+    data = json.dumps(shown, ensure_ascii=False).replace("<", "\\u003c")
     write_text(
         out,
         f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8">{SIGNATURE}\n'

@@ -11,12 +11,7 @@ from workbench.progress import notice
 from workbench.settings import Settings
 
 # These name folders on the user's machine, or hold words of the language.
-PRIVATE_SETTINGS = {
-    "corpus": True,
-    "self_train": {"audio"},
-    "decode": {"boost", "arpa"},
-    "augment": {"noise_folder"},
-}
+PRIVATE_SETTINGS = {"corpus": True, "self_train": {"audio"}, "decode": {"boost", "arpa"}, "augment": {"noise_folder"}}
 
 
 class Tracker:

@@ -10,45 +10,8 @@ from workbench.text.ipa import ARPABET
 # Each English phone, and the letters that an English model most often writes for it.
 SPELLINGS = dict(
     pair.split(":")
-    for pair in [
-        "p:p",
-        "b:b",
-        "t:t",
-        "d:d",
-        "k:kc",
-        "ɡ:g",
-        "m:m",
-        "n:n",
-        "ŋ:ng",
-        "f:f",
-        "v:v",
-        "θ:th",
-        "ð:th",
-        "s:s",
-        "z:z",
-        "ʃ:sh",
-        "ʒ:sj",
-        "h:h",
-        "t͡ʃ:ch",
-        "d͡ʒ:j",
-        "l:l",
-        "ɹ:r",
-        "w:w",
-        "j:y",
-        "i:ie",
-        "ɪ:i",
-        "e:ea",
-        "ɛ:e",
-        "æ:a",
-        "a:a",
-        "ɑ:ao",
-        "ɔ:o",
-        "o:o",
-        "ʊ:uo",
-        "u:uo",
-        "ʌ:u",
-        "ə:ea",
-    ]
+    for pair in "p:p b:b t:t d:d k:kc ɡ:g m:m n:n ŋ:ng f:f v:v θ:th ð:th s:s z:z ʃ:sh ʒ:sj h:h t͡ʃ:ch d͡ʒ:j l:l ɹ:r "
+    "w:w j:y i:ie ɪ:i e:ea ɛ:e æ:a a:a ɑ:ao ɔ:o o:o ʊ:uo u:uo ʌ:u ə:ea".split()
 )
 # Where counting features misleads: it puts trills and taps beside l, and the glottal stop beside j.
 KNOWN_NEAREST = dict.fromkeys("rɾʀʁɽɻ", "ɹ") | {"ʔ": "t", "ɲ": "n", "x": "h", "χ": "h"}

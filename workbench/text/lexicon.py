@@ -87,9 +87,7 @@ class Lexicon(Displayable):
         yield Table(f"{len(self.entries):,} words", ["source", "words", "%"], rows)
         inventory = [f"{phone} {count}" for phone, count in self.inventory.items()]
         yield Table(
-            f"{len(inventory)} phones",
-            [],
-            [[", ".join(inventory[i : i + 10])] for i in range(0, len(inventory), 10)],
+            f"{len(inventory)} phones", [], [[", ".join(inventory[i : i + 10])] for i in range(0, len(inventory), 10)]
         )
         if self.mangled:
             rows = [[word, " ".join(self.entries[word][0]), fault] for word, fault in self.mangled.items()]

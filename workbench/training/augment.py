@@ -46,10 +46,7 @@ class Effects:
 
     def noise(self, waveform: np.ndarray, random: Random) -> np.ndarray:
         if self.noise_files:
-            path, seconds = (
-                self.noise_files[int(random.integers(len(self.noise_files)))],
-                len(waveform) / SAMPLE_RATE,
-            )
+            path, seconds = (self.noise_files[int(random.integers(len(self.noise_files)))], len(waveform) / SAMPLE_RATE)
             start = random.uniform(0, max(duration(path) - seconds, 0))
             noise = np.resize(load_segment(path, start, start + seconds, None), len(waveform))
         else:  # from hiss to rumble

@@ -54,9 +54,4 @@ class DevSet:
         texts, blanks, frames = zip(*rows, strict=True)
         score = score_texts(self.references, texts, self.units.normalise.rules.spaces)
         written = sum(map(len, texts)) / sum(map(len, self.references))
-        return {
-            "cer": score.cer,
-            "wer": score.wer,
-            "blank_rate": 100 * sum(blanks) / sum(frames),
-            "written": written,
-        }
+        return {"cer": score.cer, "wer": score.wer, "blank_rate": 100 * sum(blanks) / sum(frames), "written": written}

@@ -94,9 +94,7 @@ class Features:
 
     def _path(self, shard: int, copy: int) -> Path:
         frozen, network = self.frozen, self.frozen.network
-        pooled = (
-            network.architecture.pool_before or network.frozen
-        ) < network.frozen and network.architecture.pool_before
+        pooled = network.pools_while_frozen and network.architecture.pool_before
         blocks = [frozen.weights_fingerprint, network.frozen, pooled, network.device.bf16]
         sound = [self.clips.digests[self._indices(shard)].tolist(), copy, copy and frozen.effects_fingerprint]
         return cache_folder("features") / fingerprint(blocks + sound)

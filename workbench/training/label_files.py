@@ -26,9 +26,9 @@ def read_manifest(path: Path) -> list[Label]:
 def write_to_do_list(path: Path, clips: Clips, labels: Sequence[Label]) -> None:
     """The guess has a column of its own, so that an uncorrected row is never taken for a transcript."""
     rows = [
-        (one.audio, one.start, one.start + seconds, "", label.text, label.confidence)
+        (one.audio, one.start, one.start + seconds, "train", "", label.text, label.confidence)
         for one, seconds, label in zip(clips.utterances, clips.seconds.tolist(), labels, strict=True)
         if label.text and label.rejected != DUPLICATE
     ]
-    header = ["path", "start", "end", "sentence", "model_guess", "confidence"]
+    header = ["path", "start", "end", "split", "sentence", "model_guess", "confidence"]
     write_table(path, header, sorted(rows, key=lambda row: row[-1])[:TO_DO_CLIPS])

@@ -99,11 +99,7 @@ class Trainer:
         if counters.best_error is None or dev["cer"] <= counters.best_error:
             counters.best_error = dev["cer"]
             self.state.keep_as_best()
-        point = {
-            "step": counters.step,
-            "seconds": counters.seconds,
-            "hours_heard": counters.audio_seconds / 3600,
-        }
+        point = {"step": counters.step, "seconds": counters.seconds, "hours_heard": counters.audio_seconds / 3600}
         counters.history.append(point | ({"loss": counters.recent_loss} if counters.step else {}) | dev)
         self.report(counters.history[-1])
         if dev["written"] < SILENT and counters.step >= SILENT_STEPS and counters.progress > 0.2:

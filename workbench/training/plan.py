@@ -14,11 +14,7 @@ from workbench.cache import cache_folder
 from workbench.errors import WorkbenchError
 from workbench.settings import Settings
 
-QUICK_SOURCE, CPU_SOURCE, GPU_SOURCE = (
-    "openai/whisper-base.en",
-    "openai/whisper-small.en",
-    "openai/whisper-medium.en",
-)
+QUICK_SOURCE, CPU_SOURCE, GPU_SOURCE = ("openai/whisper-base.en", "openai/whisper-small.en", "openai/whisper-medium.en")
 QUICK_FLOPS = 4e13  # with less than this to spend, the smaller encoder gets further
 CPU_EFFICIENCY, GPU_EFFICIENCY = 0.42, 0.25  # share of the matrix-multiply rate that training reaches
 HEAD_FLOPS = 1.5e8  # a second of audio

@@ -102,7 +102,7 @@ class Gradients:
     def _augment(self, hidden: Tensor, example: Example, step: int) -> Tensor:
         network = self.network
         hop = network.encoder.hop if network.frozen else network.encoder.feature_hop
-        hop *= network.pooling if (network.architecture.pool_before or 0) < network.frozen else 1
+        hop *= network.pooling if network.pools_while_frozen else 1
         natural = example.samples / hop
         # One tempo for the whole batch keeps its clips of like length; it also undoes that of a warp.
         ratio = 1 + self.tempo * np.random.default_rng([self.seed, step]).uniform(-1, 1)

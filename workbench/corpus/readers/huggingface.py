@@ -9,14 +9,7 @@ from workbench.corpus.folder import CorpusFolder, split_name
 from workbench.corpus.records import find_columns, to_utterance
 from workbench.corpus.utterance import Utterance
 from workbench.errors import WorkbenchError
-from workbench.files import (
-    atomic,
-    file_state,
-    fingerprint,
-    read_json_lines,
-    reading,
-    write_json_lines,
-)
+from workbench.files import atomic, file_state, fingerprint, read_json_lines, reading, write_json_lines
 from workbench.progress import progress_bar
 
 HUB_PREFIX = "hf:"

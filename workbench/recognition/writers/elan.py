@@ -54,10 +54,7 @@ def add_tier(root: Element, name: str, speaker: str, intervals: Sequence[Interva
         first, second = (
             SubElement(order, "TIME_SLOT", TIME_SLOT_ID=next(slots), TIME_VALUE=str(time)) for time in (start, end)
         )
-        references = {
-            "TIME_SLOT_REF1": first.attrib["TIME_SLOT_ID"],
-            "TIME_SLOT_REF2": second.attrib["TIME_SLOT_ID"],
-        }
+        references = {"TIME_SLOT_REF1": first.attrib["TIME_SLOT_ID"], "TIME_SLOT_REF2": second.attrib["TIME_SLOT_ID"]}
         annotation = SubElement(
             SubElement(tier, "ANNOTATION"), "ALIGNABLE_ANNOTATION", references, ANNOTATION_ID=identifier
         )
