@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.decoding.decoder import DEFAULT_CALIBRATION, Decoder, Emissions, Tuning, in_parallel
 from workbench.decoding.search import Weights
+from workbench.progress import progress_bar
 from workbench.scoring.analysis import aligned
 from workbench.scoring.rates import Score, score_texts
 
@@ -37,14 +38,15 @@ def tune(
 ) -> dict[str, Score]:
     """Sets `decoder.tuning`, and returns the dev scores, `greedy` and `decoded`.
 
-    Each round tries weights around the mean of the last round's best. Dev is small and its error
-    surface is rough, so that mean carries over to new speech better than the single best point.
+    The first round tries weights around the present ones, and each later one around the mean of the best so far.
+    Dev is small and its error surface is rough, so that mean carries over better than the single best point.
     """
-    random, centre = np.random.default_rng(0), Weights()
+    random, centre = np.random.default_rng(0), decoder.tuning.weights or Weights()
     tried: dict[Weights, float] = {}
     for number, trials in enumerate(TRIALS):
         offsets = random.normal(size=(trials // 2, len(centre))) * STEPS * 0.8**number
-        for point in [centre, *(centre + sign * offset for offset in offsets for sign in (1, -1))]:
+        points = [centre, *(centre + sign * offset for offset in offsets for sign in (1, -1))]
+        for point in progress_bar(points, f"Tuning the decoder, {number + 1} of {len(TRIALS)}", leave=False):
             if time.time() < deadline or not tried:
                 weights = Weights(*np.clip(point, LOWEST, HIGHEST).round(3).tolist())
                 decoder.tuning = Tuning(weights)

@@ -12,7 +12,6 @@ from workbench import processes
 from workbench.acoustic.network import Network
 from workbench.corpus.audio import media_files
 from workbench.decoding.arpa import read_arpa
-from workbench.decoding.decoder import Tuning
 from workbench.decoding.language_models import LanguageModels, build_language_models
 from workbench.decoding.ngram import SPECIAL
 from workbench.decoding.tuning import score_both, tune
@@ -21,6 +20,7 @@ from workbench.language import Language
 from workbench.model import Model, speller
 from workbench.pipeline.data import TrainingData
 from workbench.pipeline.job import Job
+from workbench.progress import notice
 from workbench.run import RUN_FILE, Run, write_run
 from workbench.scoring.rates import Score
 from workbench.settings import Settings, UnitKind
@@ -112,12 +112,12 @@ class Learner:
 
     def compile_decoder(self) -> None:
         """On a new installation this takes seconds, which the schedule had better know of."""
+        notice("Loading the decoder. The first time, it is compiled.")
         self.model.decoder().decode(self.model.network.blanks(2))
 
     def tune_decoder(self, deadline: float) -> dict[str, Any]:
         """Returns the dev scores."""
         emissions = map_emissions(self.model.network, self.dev_set.features, lambda chunk: chunk)
-        self.model.tuning = Tuning()
         scores = tune(decoder := self.model.decoder(), emissions, self.data.dev_texts, deadline)
         self.model.tuning = decoder.tuning
         return _rates(scores)
