@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from workbench.corpus.records import seconds
 from workbench.corpus.utterance import Utterance
 from workbench.errors import WorkbenchError
 from workbench.files import fingerprint, write_table
@@ -89,13 +90,11 @@ def _load(file: Path) -> tuple[list[str], dict[str, Assignment]]:
         name, split, speaker, recording, start, end = (
             cells[names.index(own)] if own in names else "" for own in HEADER
         )
-        try:
-            times = [float(time.replace(",", ".")) if time else None for time in (start, end)]
-            split = SPLITS[SPLITS.index(split.lower())]
-        except ValueError:
-            raise WorkbenchError(f"{file}, line {number}: expected train, dev or test, and times in seconds.") from None
+        where, split = f"{file}, line {number}", split.lower()
+        if split not in SPLITS:
+            raise WorkbenchError(f"{where}: the split must be train, dev or test.")
         notes = (*(cells[column] for column in others), *cells[len(names) :])
-        saved[name] = Assignment(split, speaker, recording, times[0] or 0.0, times[1], notes)
+        saved[name] = Assignment(split, speaker, recording, seconds(start, where) or 0.0, seconds(end, where), notes)
     return HEADER + [header[column] for column in others], saved
 
 
