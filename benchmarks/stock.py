@@ -87,10 +87,8 @@ class Stock:
                 report_to="none",
                 disable_tqdm=True,
             )
-            trainer = transformers.Trainer(
-                self.model, arguments, collate, rows, callbacks=[clock], optimizers=(optimizer, schedule)
-            )
-            trainer.train()
+            extras = {"processing_class": EXTRACTOR, "callbacks": [clock], "optimizers": (optimizer, schedule)}
+            transformers.Trainer(self.model, arguments, collate, rows, **extras).train()
         return clock.seconds, clock.heard
 
     @torch.no_grad()

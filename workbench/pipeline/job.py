@@ -76,11 +76,11 @@ class Job:
         return None
 
     def in_parts(
-        self, name: str, parts: Sequence[Part], function: Callable[[Part], list[Any]], description: str
+        self, name: str, parts: Sequence[Part], function: Callable[[Part], list[Any]], description: str, unit: str
     ) -> list[Any]:
         """The results for all parts, as JSON gives them back. Each is kept, so a stopped command loses only one."""
         results = []
-        with progress_bar(None, description, total=sum(map(len, parts)), unit="") as bar:
+        with progress_bar(None, description, total=sum(map(len, parts)), unit=f" {unit}") as bar:
             for number, part in enumerate(parts):
                 file = self.work / f"{name}-{number}.json"
                 if not processes.from_first(file.is_file()):

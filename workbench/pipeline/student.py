@@ -145,7 +145,9 @@ class Student:
         parts: Sequence[range] = [
             range(len(features.clips))[at : at + size] for at in range(0, len(features.clips), size)
         ]
-        rows = self.job.in_parts(f"{name}-{size}", parts, lambda part: list(map(astuple, label(part))), description)
+        rows = self.job.in_parts(
+            f"{name}-{size}", parts, lambda part: list(map(astuple, label(part))), description, "clips"
+        )
         return [Label(*row) for row in rows]
 
     def _manifest(self, number: int) -> Path:

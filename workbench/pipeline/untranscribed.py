@@ -71,6 +71,7 @@ def _find_speech(job: Job, files: Sequence[Path], max_seconds: float) -> tuple[l
         parts,
         lambda part: processes.share_out(lambda own: [speech_spans(file, max_seconds) for file in own], part),
         "Finding speech",
+        "files",
     )
     root = os.path.commonpath([file.parent for file in files]) if files else ""
     utterances, problems = [], []
