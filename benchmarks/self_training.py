@@ -11,9 +11,11 @@ from unittest import mock
 import numpy as np
 
 import workbench
-from benchmarks.common import CORPORA, RUNS, language, markdown, publish, rates, results, stored
+from benchmarks.common import CORPORA, RUNS, clips, language, markdown, publish, rates, results, stored
 from workbench.corpus.catalogue import read_catalogue
+from workbench.decoding.tuning import score_both, tune
 from workbench.pipeline import student
+from workbench.run import RUN_FILE
 from workbench.training.pseudo_labels import Label
 
 FOLDER = RUNS / "self-training"
@@ -24,6 +26,7 @@ SEED = {
     "train.layers": 3,
     "tracking.wandb": "off",
 }
+AS_ORACLE = {"self_train.rounds": 1, "self_train.learn_words": False}
 STUDENT_EPOCHS = 3
 
 
@@ -37,7 +40,24 @@ def scores(run):
 
 
 def seed(corpus):
-    return workbench.train(language(corpus), FOLDER / f"{corpus}-seed", overrides=SEED)
+    folder = FOLDER / f"{corpus}-seed"
+    return (
+        workbench.Run.open(folder)
+        if (folder / RUN_FILE).exists()
+        else workbench.train(language(corpus), folder, overrides=SEED)
+    )
+
+
+def with_language_models_of(other, run, corpus):
+    """The run's acoustic model alone, with the decoder tuned on dev again."""
+    recognizer = workbench.Recognizer(run)
+    recognizer.model.language_models = other.load_model().language_models
+    decoder = recognizer.model.decoder()
+    dev, test = (
+        (recognizer.network.emissions(waves), texts) for waves, texts in (clips(corpus, "dev"), clips(corpus, "test"))
+    )
+    scored = {"dev": tune(decoder, *dev, np.inf)["decoded"], "test": score_both(decoder, *test)["decoded"]}
+    return {split: {"wer": score.wer, "cer": score.cer} for split, score in scored.items()}
 
 
 def untranscribed(corpus):
@@ -53,10 +73,13 @@ def compare(corpus, minutes):
         return FOLDER / f"{name} {side}".replace(" ", "-")
 
     def self_trained(side, settings):
-        run = workbench.self_train(seed(corpus), list(pool), folder(side), overrides=settings)
-        return scores(run) | {"rounds": run.record["rounds"]}
+        run = workbench.self_train(
+            seed(corpus), list(pool), folder(side), language=language(corpus), overrides=settings
+        )
+        same = {"same_models": with_language_models_of(seed(corpus), run, corpus)} if side == "student" else {}
+        return scores(run) | same | {"rounds": run.record["rounds"]}
 
-    def true_labels(own, name, features, description):
+    def true_labels(own, teacher, name, features, description):
         # A clip that was cut from a longer file has no transcript of its own, and so is rejected as empty.
         return [Label(pool.get(one.audio, "") * (one.end is None), 1.0) for one in features.clips.utterances]
 
@@ -64,14 +87,14 @@ def compare(corpus, minutes):
     length = {"train.minutes": minutes} if minutes else {"train.epochs": STUDENT_EPOCHS}
     steps = stored("self_training", f"{name} student", lambda: self_trained("student", length))["steps"]
     length = length if minutes else {"train.steps": steps}
-    with mock.patch.object(student.Student, "_label", true_labels):
-        stored("self_training", f"{name} oracle", lambda: self_trained("oracle", length | {"self_train.rounds": 1}))
     longer = SEED | {"train.epochs": None, "train.source": str(FOLDER / f"{corpus}-seed")} | length
     stored(
         "self_training",
         f"{name} longer",
         lambda: scores(workbench.train(language(corpus), folder("longer"), overrides=longer)),
     )
+    with mock.patch.object(student.Student, "_label", true_labels):
+        stored("self_training", f"{name} oracle", lambda: self_trained("oracle", length | AS_ORACLE))
 
 
 def joint():
@@ -83,18 +106,20 @@ def joint():
 
 
 def report(minutes):
-    found, rows, gains = results("self_training"), [], []
+    """A cell is empty until its runs have been made."""
+    found, rows = results("self_training"), []
     for corpus in CORPORA:
         first = found[f"{corpus} seed"]
         longer, ours, oracle = (
-            found[f"{corpus} {minutes or 'steps'} {side}"] for side in ("longer", "student", "oracle")
+            found.get(f"{corpus} {minutes or 'steps'} {side}") for side in ("longer", "student", "oracle")
         )
-        control = min(first, longer, key=lambda row: row["dev"]["decoded"]["wer"])
-        start, bar, new, best = (row["test"]["wer"] for row in (first, control, ours, oracle))
-        gains.append([100 * (bar - new) / bar, 100 * (start - new) / (start - best)])
-        rows.append([corpus.title(), start, bar, new, best, *gains[-1], found["joint"][corpus]["test"]["wer"]])
-    header = ["test WER", "seed", "control", "student", "oracle", "below control %", "recovery %", "joint seed"]
-    publish("self-training", markdown(header, [*rows, ["mean", *[""] * 4, *np.mean(gains, 0), ""]]))
+        control = longer and min(first, longer, key=lambda row: row["dev"]["decoded"]["wer"])
+        sides = first, control, ours, ours and ours["same_models"], oracle, found.get("joint", {}).get(corpus)
+        start, bar, new, same, best, together = (row["test"]["wer"] if row else np.nan for row in sides)
+        gains = 100 * (bar - new) / bar, 100 * (start - same) / (start - best)
+        rows.append([corpus.title(), start, bar, new, gains[0], same, best, gains[1], together])
+    header = ["test WER", "seed", "control", "student", "below control %", "student, seed's LM", "oracle", "recovery %"]
+    publish("self-training", markdown([*header, "joint seed"], rows).replace(" nan ", " "))
 
 
 if __name__ == "__main__":

@@ -128,6 +128,7 @@ class SelfTrainSettings(Section):
     audio: Names = ()
     rounds: Count = 4
     min_confidence: Share = 0.3
+    learn_words: bool = True
 
 
 class TrackingSettings(Section):

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -10,6 +11,7 @@ from support import CORPORA, QUICK, ROOT, eaf, needs_corpora, options, wav, writ
 
 import workbench
 from workbench.corpus.audio import load_audio, write_wav
+from workbench.pipeline.learner import TRANSCRIPTS, Learner, stored_sentences
 from workbench.training import loop
 from workbench.training.step import Gradients
 
@@ -94,10 +96,6 @@ def test_unusable_clips_are_left_out_listed_and_kept_from_the_units(spanish, run
 
 
 def test_a_long_annotation_is_split_by_alignment_with_all_its_words(spanish, run, spoken, tmp_path):
-    import numpy as np
-
-    from workbench.pipeline.learner import TRANSCRIPTS, stored_sentences
-
     write_wav(tmp_path / "corpus/train/talk.wav", samples := np.concatenate([load_audio(path) for path, _ in spoken]))
     eaf(
         tmp_path / "corpus/train/talk.eaf",
@@ -299,3 +297,19 @@ def test_a_pool_in_another_language_leaves_the_model_no_worse(run, tmp_path):
     clips = sorted((CORPORA / "hausa" / "clips").iterdir())[:20]
     student = workbench.self_train(run, clips, tmp_path, overrides={"train.steps": 12, "self_train.min_confidence": 0})
     assert student.record["steps"] and student.record["dev"]["decoded"]["wer"] <= run.record["dev"]["decoded"]["wer"]
+
+
+@pytest.mark.parametrize("learn_words", [True, False])
+def test_self_training_learns_words_apart_from_the_transcripts(spanish, run, tmp_path, monkeypatch, learn_words):
+    # Three sentences of text, and a dev score that favours the larger vocabulary.
+    def dev_score(learner, *_):
+        return {"decoded": {"wer": 1000.0 - len(learner.model.language_models.words.vocabulary), "cer": 0.0}}
+
+    settings = QUICK | {"train.steps": 1, "train.hours": 0.003}
+    seed = workbench.train(spanish, tmp_path / "seed", source=run.folder, overrides=settings)
+    monkeypatch.setattr(Learner, "tune_decoder", dev_score), monkeypatch.setattr(Learner, "score_dev", dev_score)
+    student = workbench.self_train(seed, overrides={"train.steps": 2, "self_train.learn_words": learn_words})
+    adapted = workbench.adapt(student, write(tmp_path / "more.txt", "ministro"))
+    old, new, later = (set(one.load_model().language_models.words.vocabulary) for one in (seed, student, adapted))
+    assert (new > old) == learn_words == student.record["helped"] and later == new | {"ministro"}
+    assert stored_sentences(student, TRANSCRIPTS) == stored_sentences(seed, TRANSCRIPTS)

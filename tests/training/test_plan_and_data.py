@@ -13,7 +13,6 @@ from workbench.settings import resolve
 from workbench.training.augment import CHANCES, Effects
 from workbench.training.batches import DataSource, batches
 from workbench.training.plan import Situation, make_plan
-from workbench.training.pseudo_labels import Label, screen, sounds_like
 
 SMALL = Shape("whisper", 12, 768, 50, 7.1e6, 2e8, 10, 30)
 
@@ -71,16 +70,3 @@ def test_each_effect_changes_the_sound_reproducibly(name, tmp_path):
     first, again = ([effects(clean, np.random.default_rng(seed)) for seed in range(30)] for _ in range(2))
     assert all(map(np.array_equal, first, again)) and not all(np.array_equal(clean, one) for one in first)
     assert all(one.dtype == np.float32 and np.abs(one).max() <= 1 for one in first)
-
-
-def test_pseudo_labels_are_screened():
-    held_out = [Label("kaypika mana tiyanchu nishpami rirka", 1)]
-    texts = [
-        "ari kaypika mana tiyanchu nishpami rirkan",
-        "la la la la la la la la la la",
-        "a",
-        *["shuk ishkay kimsa chusku pichka"] * 2,
-    ]
-    labels = [Label(text, confidence) for text, confidence in zip(texts, [1, 1, 1, 0.1, 0.9], strict=True)]
-    reasons = [label.rejected for label in screen(labels, np.full(5, 2.5), 13, 0.3, sounds_like(labels, held_out))]
-    assert reasons == ["duplicates dev or test", "looping", "speaking rate", "low confidence", ""]

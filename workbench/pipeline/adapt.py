@@ -11,7 +11,14 @@ from workbench.files import StrPath, files_under, fingerprint
 from workbench.language import LanguageLike
 from workbench.pipeline.data import catalogue_of, held_out_sentences, read_sentences
 from workbench.pipeline.job import Job, already_done, claim
-from workbench.pipeline.learner import EXTRA_TEXT, TRANSCRIPTS, language_models_for, stored_sentences, write_sentences
+from workbench.pipeline.learner import (
+    EXTRA_TEXT,
+    HEARD_TEXT,
+    TRANSCRIPTS,
+    language_models_for,
+    stored_sentences,
+    write_sentences,
+)
 from workbench.progress import notice
 from workbench.run import Run, RunLike, write_run
 from workbench.settings import Overrides
@@ -54,7 +61,8 @@ def adapt(
             )
         transcripts, extra = (stored_sentences(parent, TRANSCRIPTS), stored_sentences(parent, EXTRA_TEXT) + sentences)
         known = len(model.language_models.words.vocabulary)
-        model.language_models = language_models_for(model.settings, model.units, model.pronouncer, transcripts, extra)
+        read = extra + stored_sentences(parent, HEARD_TEXT)
+        model.language_models = language_models_for(model.settings, model.units, model.pronouncer, transcripts, read)
         vocabulary = len(model.language_models.words.vocabulary)
         model.tuning = model.tuning.searching()
         shutil.copytree(

@@ -37,11 +37,11 @@ class Job:
     def deadline(self) -> float:
         return self.started + 60 * self.minutes if self.minutes else float("inf")
 
-    def tuning_deadline(self, languages_left: int = 1) -> float:
+    def tuning_deadline(self, tunings_left: int = 1) -> float:
         """Only the reserve is left by now, also when a resumed command's own clock says more."""
         if not self.minutes:
             return float("inf")
-        return time.time() + (min(self.deadline - time.time(), self.reserve) - SAVING_SECONDS) / languages_left
+        return time.time() + (min(self.deadline - time.time(), self.reserve) - SAVING_SECONDS) / tunings_left
 
     @property
     def reserve(self) -> float:

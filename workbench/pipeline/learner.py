@@ -33,7 +33,7 @@ from workbench.training.features import Features, Frozen
 from workbench.training.loop import Trainer
 from workbench.training.plan import Plan
 
-EXTRA_TEXT, TRANSCRIPTS = "extra-text.txt.gz", "transcripts.txt.gz"
+EXTRA_TEXT, TRANSCRIPTS, HEARD_TEXT = "extra-text.txt.gz", "transcripts.txt.gz", "model-labelled-text.txt.gz"
 
 
 def learn_units(data: TrainingData, pronouncer: Pronouncer) -> dict[str, Units]:
@@ -67,6 +67,8 @@ def write_sentences(path: Path, sentences: Sequence[str]) -> None:
 
 
 def stored_sentences(run: Run, name: str) -> list[str]:
+    if name == HEARD_TEXT and not (run.training / name).exists():  # only self-training writes it
+        return []
     return [line.rstrip("\n") for line in read_lines(run.training / name)]
 
 

@@ -79,10 +79,9 @@ def _self_train(job: Job, identity: str, parent: Run, device: Device, data: Trai
     network = model.network.place(device, plan.frozen)
     learner = Learner(data, model, frozen_for(data.language, network), {kind: kind for kind in model.units})
     processes.on_first(lambda: learner.write_lists(training, stored_sentences(parent, EXTRA_TEXT)))
-    student = Student(job, learner, Features(pool, learner.frozen), plan, start.max_seconds(settings))
+    student = Student(job, parent, learner, Features(pool, learner.frozen), plan, start.max_seconds(settings))
     with Tracker(training, settings, asdict(plan), "self-train") as tracker:
         trainer, facts = student.learn(tracker)
         tracker.summarise({"dev": facts["dev"]})
-    facts |= {key: parent.record[key] for key in ("shape", "language_model")}
-    facts |= {"command": "self-train", "untranscribed_hours": pool.hours}
+    facts |= {"command": "self-train", "untranscribed_hours": pool.hours, "shape": parent.record["shape"]}
     learner.finish(job, job.folder, identity, trainer, parent, facts)

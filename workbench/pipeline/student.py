@@ -1,24 +1,45 @@
 """The rounds of self-training."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from workbench import processes
+from workbench.model import Model
 from workbench.pipeline.job import Job
-from workbench.pipeline.learner import Learner
+from workbench.pipeline.learner import (
+    EXTRA_TEXT,
+    HEARD_TEXT,
+    TRANSCRIPTS,
+    Learner,
+    language_models_for,
+    stored_sentences,
+    write_sentences,
+)
 from workbench.progress import notice
 from workbench.reports.tracking import Tracker
+from workbench.run import Run
+from workbench.text.lexicon import Entries
 from workbench.training.batches import DataSource
+from workbench.training.dev import map_emissions
 from workbench.training.features import Features, trim_cache
 from workbench.training.label_files import read_manifest, write_manifest, write_to_do_list
 from workbench.training.loop import Collapse, Trainer
 from workbench.training.plan import Plan
-from workbench.training.pseudo_labels import DUPLICATE, Label, describe, label_clips, screen, sounds_like
+from workbench.training.pseudo_labels import (
+    DUPLICATE,
+    Label,
+    balancing_bonuses,
+    describe,
+    label_clips,
+    screen,
+    sounds_like,
+)
 
 LABELLED_SHARE = 0.25  # at least this much of what the student hears has true transcripts
 STUDENT_MASKING = 0.25
@@ -28,12 +49,26 @@ COLLAPSED_WRITING = 0.7  # of the letters that the starting model wrote
 EPOCHS_A_ROUND = 1.0  # at least, in a run of so many minutes; labelling costs a third of an epoch
 PART_CLIPS = 256  # that a process labels before they are saved
 
+Teacher = Callable[[Features, Sequence[int]], list[Label]]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model that the run may end with. All share the network, and only the old one has other weights."""
+
+    error: float
+    dev: dict[str, Any]
+    model: Model
+    lexicon: Entries
+    heard: list[str]  # pseudo-labels that its language models have read
+
 
 @dataclass
 class Student:
     """One schedule in several rounds. Before each, the average of the recent weights labels the pool anew."""
 
     job: Job
+    parent: Run
     learner: Learner
     pool: Features
     plan: Plan
@@ -41,22 +76,16 @@ class Student:
 
     def learn(self, tracker: Tracker) -> tuple[Trainer, dict[str, Any]]:
         """Leaves the learner with the better model on dev, the new or the old. Returns facts for the run's record."""
-        learner, model, job = self.learner, self.learner.model, self.job
-        labelled, old_tuning = learner.source(self.plan), model.tuning
-        if model.settings.train.masking is None:
+        learner, job, settings = self.learner, self.job, self.learner.model.settings
+        labelled = learner.source(self.plan)
+        if settings.train.masking is None:
             labelled = replace(labelled, masking=STUDENT_MASKING)
         self.pool.cache(labelled.copies or [], "untranscribed audio")
-        processes.on_first(lambda: trim_cache(1e9 * model.settings.train.disk_gb))
-        before, old_lexicon = learner.score_dev(), dict(model.pronouncer.entries)
-        trainer = Trainer(
-            model.network,
-            self.plan,
-            model.settings,
-            [learner.dev_set],
-            job.work,
-            job.seconds_for_training(),
-            tracker.log,
-        )
+        processes.on_first(lambda: trim_cache(1e9 * settings.train.disk_gb))
+        heard = stored_sentences(self.parent, HEARD_TEXT)
+        old = self._candidate(learner.score_dev(), heard)
+        network, dev_sets = learner.model.network, [learner.dev_set]
+        trainer = Trainer(network, self.plan, settings, dev_sets, job.work, job.seconds_for_training(), tracker.log)
         old_weights = trainer.optimizer.weights.to("cpu", copy=True)
         if not trainer.resume():
             trainer.evaluate()
@@ -65,20 +94,45 @@ class Student:
         except Collapse as collapse:
             notice(f"Stopped early. {collapse}")
         trainer.finish()
-        model.pronouncer.entries = old_lexicon  # without the words that only pseudo-labels had
-        after = learner.tune_decoder(job.tuning_deadline()) if trainer.state.counters.step else before
-        rate = "wer" if model.settings.text.spaces else "cer"
-        old, new = before["decoded"][rate], after["decoded"][rate]
-        if helped := new < old:
-            notice(f"Self-training took dev {rate.upper()} from {old:.1f} to {new:.1f}.")
+        counters = trainer.state.counters
+        learner.model.pronouncer.entries = dict(old.lexicon)  # without the words that only pseudo-labels had
+        new = min(self._decoders(counters.labelled_round, heard) if counters.step else [old], key=attrgetter("error"))
+        rate = "WER" if settings.text.spaces else "CER"
+        if helped := new.error < old.error:
+            notice(f"Self-training took dev {rate} from {old.error:.1f} to {new.error:.1f}.")
         else:
             notice(
-                f"Self-training did not help (dev {rate.upper()} {old:.1f}, then {new:.1f}), "
+                f"Self-training did not help (dev {rate} {old.error:.1f}, then {new.error:.1f}), "
                 "so the new run has the model it began with."
             )
             trainer.optimizer.install(old_weights)
-            model.tuning, after = old_tuning, before
-        return trainer, {"dev": after, "dev_before": before, "helped": helped, "rounds": trainer.state.counters.rounds}
+        best = new if helped else old
+        learner.model, learner.model.pronouncer.entries = best.model, best.lexicon
+        processes.on_first(lambda: write_sentences(job.folder / "training" / HEARD_TEXT, best.heard))
+        figures = best.model.language_models.report(best.model.units[settings.units.kind], learner.data.dev_texts)
+        facts = {"dev": best.dev, "dev_before": old.dev, "helped": helped, "rounds": counters.rounds}
+        return trainer, facts | {"language_model": self.parent.record["language_model"] | figures}
+
+    def _candidate(self, dev: dict[str, Any], heard: list[str]) -> Candidate:
+        model = self.learner.model
+        error = dev["decoded"]["wer" if model.settings.text.spaces else "cer"]
+        return Candidate(error, dev, replace(model), dict(model.pronouncer.entries), heard)
+
+    def _decoders(self, last_round: int, heard: list[str]) -> Iterator[Candidate]:
+        """With the old language models, and with ones that have also read the last round's labels."""
+        learner, model, settings = self.learner, self.learner.model, self.learner.model.settings
+        learns_words = (
+            settings.self_train.learn_words and settings.decode.vocabulary == "open" and not settings.decode.arpa
+        )
+        yield self._candidate(learner.tune_decoder(self.job.tuning_deadline(1 + learns_words)), heard)
+        if learns_words:
+            labels = (label.text for label in read_manifest(self._manifest(last_round)) if not label.rejected)
+            heard = [text for text in dict.fromkeys([*heard, *labels]) if text not in learner.data.held_out_texts]
+            transcripts, extra = (stored_sentences(self.parent, name) for name in (TRANSCRIPTS, EXTRA_TEXT))
+            model.language_models = language_models_for(
+                settings, model.units, model.pronouncer, transcripts, extra + heard
+            )
+            yield self._candidate(learner.tune_decoder(self.job.tuning_deadline()), heard)
 
     def _rounds(self, trainer: Trainer, labelled: DataSource) -> None:
         counters, clips = trainer.state.counters, self.pool.clips
@@ -118,14 +172,14 @@ class Student:
 
     def _write_labels(self, number: int, held_back: float) -> None:
         data, model, clips = self.learner.data, self.learner.model, self.pool.clips
-        labels = self._label(f"labels-{number}", self.pool, "Labelling")
+        decoder, dev = model.decoder(), map_emissions(model.network.eval(), self.learner.dev_set.features, list)
+        teacher = partial(label_clips, model.network, decoder, balancing_bonuses(decoder, dev, data.dev_texts))
+        labels = self._label(teacher, f"labels-{number}", self.pool, "Labelling")
         if number == 1:
-            splits = [split.select(np.flatnonzero(split.seconds <= self.max_seconds)) for split in data.held_out]
-            others = [
-                label
-                for index, split in enumerate(splits)
-                for label in self._label(f"held-out-{index}", Features(split, self.pool.frozen), "Finding duplicates")
-            ]
+            others = []
+            for index, split in enumerate(data.held_out):
+                short = Features(split.select(np.flatnonzero(split.seconds <= self.max_seconds)), self.pool.frozen)
+                others += self._label(teacher, f"held-out-{index}", short, "Finding duplicates")
             held_out = sounds_like(labels, others)
         else:
             held_out = {
@@ -139,14 +193,13 @@ class Student:
         processes.on_first(lambda: write_manifest(self._manifest(number), clips, labels))
         processes.on_first(lambda: write_to_do_list(self.job.folder / "training" / "to-transcribe.csv", clips, labels))
 
-    def _label(self, name: str, features: Features, description: str) -> list[Label]:
-        model, size = self.learner.model, PART_CLIPS * processes.count()
-        label = partial(label_clips, model.network.eval(), model.decoder(), features)
+    def _label(self, teacher: Teacher, name: str, features: Features, description: str) -> list[Label]:
+        size = PART_CLIPS * processes.count()
         parts: Sequence[range] = [
             range(len(features.clips))[at : at + size] for at in range(0, len(features.clips), size)
         ]
         rows = self.job.in_parts(
-            f"{name}-{size}", parts, lambda part: list(map(astuple, label(part))), description, "clips"
+            f"{name}-{size}", parts, lambda part: list(map(astuple, teacher(features, part))), description, "clips"
         )
         return [Label(*row) for row in rows]
 
