@@ -1,23 +1,6 @@
 import numpy as np
-from support import planted, units_for
 
-from workbench.decoding.decoder import Decoder, Tuning
-from workbench.decoding.language_models import build_language_models
-from workbench.decoding.search import Limits, Weights
-from workbench.settings import DecodeSettings
-from workbench.training.pseudo_labels import Label, balancing_bonuses, screen, sounds_like
-
-
-def test_a_letter_that_the_teacher_avoids_is_brought_back():
-    units = units_for(texts := ["kuna", "kona"] * 20)
-    models = build_language_models(units, units, texts, [], DecodeSettings())
-    decoder = Decoder(units, units, models, Limits(8), Tuning(Weights()), {})
-    clips = [planted(units.encode("kuna"), len(units), 0.9999) for _ in texts]
-    for clip in clips[1::2]:
-        clip[2, units.index["o"]] = -3.0
-    bonuses = balancing_bonuses(decoder, [{"graphemes": clip} for clip in clips], texts)
-    assert {decoder.transcribe({"graphemes": clip}) for clip in clips} == {"kuna"}
-    assert [decoder.transcribe({"graphemes": clip + bonuses}) for clip in clips] == texts
+from workbench.training.pseudo_labels import Label, screen, sounds_like
 
 
 def test_pseudo_labels_are_screened():

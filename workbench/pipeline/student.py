@@ -26,20 +26,11 @@ from workbench.reports.tracking import Tracker
 from workbench.run import Run
 from workbench.text.lexicon import Entries
 from workbench.training.batches import DataSource
-from workbench.training.dev import map_emissions
 from workbench.training.features import Features, trim_cache
 from workbench.training.label_files import read_manifest, write_manifest, write_to_do_list
 from workbench.training.loop import Collapse, Trainer
 from workbench.training.plan import Plan
-from workbench.training.pseudo_labels import (
-    DUPLICATE,
-    Label,
-    balancing_bonuses,
-    describe,
-    label_clips,
-    screen,
-    sounds_like,
-)
+from workbench.training.pseudo_labels import DUPLICATE, Label, describe, label_clips, screen, sounds_like
 
 LABELLED_SHARE = 0.25  # at least this much of what the student hears has true transcripts
 STUDENT_MASKING = 0.25
@@ -172,8 +163,7 @@ class Student:
 
     def _write_labels(self, number: int, held_back: float) -> None:
         data, model, clips = self.learner.data, self.learner.model, self.pool.clips
-        decoder, dev = model.decoder(), map_emissions(model.network.eval(), self.learner.dev_set.features, list)
-        teacher = partial(label_clips, model.network, decoder, balancing_bonuses(decoder, dev, data.dev_texts))
+        teacher = partial(label_clips, model.network.eval(), model.decoder())
         labels = self._label(teacher, f"labels-{number}", self.pool, "Labelling")
         if number == 1:
             others = []

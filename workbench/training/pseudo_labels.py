@@ -1,7 +1,7 @@
 """Labelling untranscribed clips with the model itself, and choosing which labels to learn from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +9,11 @@ import numpy as np
 import regex
 
 from workbench.acoustic.network import Network
-from workbench.decoding.decoder import DecodedWord, Decoder, Emissions, in_parallel
-from workbench.text.units import BOUNDARY
+from workbench.decoding.decoder import Decoder, Emissions, in_parallel
 from workbench.training.dev import map_emissions
 from workbench.training.features import Features
 
 DUPLICATE = "duplicates dev or test"
-BALANCING_STEPS = 4
 RATE_RANGE = (0.4, 1.8)  # letters a second, as a multiple of the transcribed clips' median
 LOOP = regex.compile(r"(.{2,20}?)\1{3,}")
 SHINGLE, MIN_SHINGLES, SAME_SHARE = 12, 8, 0.5
@@ -28,35 +26,9 @@ class Label:
     rejected: str = ""  # why it is not trained on
 
 
-def _decode(decoder: Decoder, emissions: Emissions, bonuses: np.ndarray) -> list[DecodedWord]:
-    head = decoder.units.kind
-    return decoder.locate(emissions, decoder.hypotheses({**emissions, head: emissions[head] + bonuses}, 1)[0])
-
-
-def balancing_bonuses(decoder: Decoder, emissions: Sequence[Emissions], references: Sequence[str]) -> np.ndarray:
-    """For each unit, what makes the decoder write it about as often as the references do.
-
-    A teacher drops sounds and avoids rare letters. Its student would learn that, whereas errors without a bias cancel.
-    """
-    units = decoder.units
-
-    def counts(texts: Iterable[str]) -> np.ndarray:
-        return np.bincount([label for text in texts for label in units.encode(text)], minlength=len(units))
-
-    wanted, bonuses = counts(references), np.zeros(len(units), np.float32)
-    for _ in range(BALANCING_STEPS):
-        written = counts(map(decoder.text, in_parallel(lambda clip: _decode(decoder, clip, bonuses), emissions)))
-        surprise = (wanted - written) / np.sqrt(wanted + written + 4)
-        shortfall = 1 - written.sum() / wanted.sum()
-        bonuses[BOUNDARY:] += (0.7 * surprise).clip(-1, 1)[BOUNDARY:] + np.clip(30 * shortfall, -0.7, 0.7)
-    return bonuses
-
-
-def label_clips(
-    network: Network, decoder: Decoder, bonuses: np.ndarray, features: Features, clips: Sequence[int]
-) -> list[Label]:
+def label_clips(network: Network, decoder: Decoder, features: Features, clips: Sequence[int]) -> list[Label]:
     def label(emissions: Emissions) -> Label:
-        words = _decode(decoder, emissions, bonuses)
+        words = decoder.decode(emissions)
         confidence = (
             np.average([word.confidence for word in words], weights=[len(word.text) for word in words]) if words else 0
         )
