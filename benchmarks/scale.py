@@ -33,9 +33,10 @@ def measure(hours, folder):
     if whole:
         result["prepare"] = command("check", folder, environment=cache)
     length = ["--set=train.steps=30", *(["--minutes=10"] * (not whole))]
-    # Thirty steps of the default model are too few for it to write anything.
+    # Thirty steps are too few for the model to write anything, and a wide search of its noise takes minutes.
     python = ("-c", "import workbench.cli as c, workbench.training.loop as l; l.SILENT = 0; c.main()")
-    options = [*length, "--set=train.pool=true", "--set=train.layers=3", "--out", folder / ".run"]
+    options = [*length, "--set=train.pool=true", "--set=train.layers=3", "--set=decode.beam=1"]
+    options += ["--out", folder / ".run"]
     result["train"] = command("train", folder, *options, environment=cache, python=python)
     return result | {"disk_gb": sum(file.stat().st_size for file in (folder / ".cache").glob("*/*")) / 1e9}
 

@@ -1,5 +1,6 @@
 """Where derived data is kept between commands. All of it can be made again."""
 
+import math
 import os
 from pathlib import Path
 
@@ -28,6 +29,16 @@ def cache_sizes() -> dict[str, int]:
     return {
         kind: sum(path.stat().st_size for path in cache_folder(kind).rglob("*") if path.is_file()) for kind in KINDS
     }
+
+
+def trim_cache(kind: str, limit_gb: float, spare_since: float = math.inf) -> None:
+    """Deletes the files that have gone unused longest, until the rest fit. Readers mark a use with `os.utime`."""
+    files = [(file.stat(), file) for file in cache_folder(kind).glob("[!.]*")]
+    room = 1e9 * limit_gb
+    for status, file in sorted(files, key=lambda pair: -pair[0].st_mtime):
+        room -= status.st_size
+        if room < 0 and status.st_mtime < spare_since:
+            file.unlink(missing_ok=True)
 
 
 def clear_cache(*kinds: str) -> None:

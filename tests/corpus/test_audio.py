@@ -1,3 +1,4 @@
+import os
 import socket
 
 import numpy as np
@@ -73,6 +74,19 @@ def test_audio_past_the_disk_budget_is_the_same_audio(tmp_path, monkeypatch):
     small = prepare(utterances, 100e-6)
     assert sum(file.stat().st_size for file in (tmp_path / "cache").rglob("*.arrow")) < 110_000
     np.testing.assert_array_equal(small.waveform(9), prepare(utterances, 1).waveform(9))
+
+
+def test_audio_that_earlier_commands_left_makes_room_oldest_first(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_CACHE", str(tmp_path / "cache"))
+    folder, shards = tmp_path / "cache" / "audio", []
+    for number in range(6):
+        prepare([Utterance("a", str(wav(tmp_path / f"{number}.wav", 1, number)))], 80e-6)  # room for two
+        shards += set(folder.iterdir()) - set(shards)
+        if number < 3:
+            os.utime(shards[-1], (number, number))
+        if number == 2:
+            assert set(folder.iterdir()) == set(shards[1:])
+    assert set(folder.iterdir()) == set(shards[3:])  # this command may still need them
 
 
 def test_a_truncated_cache_is_made_again(tmp_path, monkeypatch, capsys):

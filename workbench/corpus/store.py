@@ -10,9 +10,10 @@ from typing import Any
 
 import joblib
 import numpy as np
+import psutil
 
 from workbench import processes
-from workbench.cache import cache_folder
+from workbench.cache import cache_folder, trim_cache
 from workbench.corpus.audio import SAMPLE_RATE, SILENCE_PEAK, from_pcm, load_segment, to_pcm
 from workbench.corpus.shards import SCHEMA, Recording, write_shard
 from workbench.corpus.utterance import Problem, Utterance
@@ -94,6 +95,10 @@ def prepare(utterances: Sequence[Utterance], disk_gb: float, description: str = 
         _decode(utterances, {paths[number]: groups[number] for number in own}, budget, description)
         processes.gather([])
     tables = [datasets.table.MemoryMappedTable.from_file(str(path)) for path in paths]
+    for path in paths:
+        os.utime(path)
+    if missing:  # each edit of a corpus leaves old shards behind
+        processes.on_first(lambda: trim_cache("audio", disk_gb, spare_since=psutil.Process().create_time()))
     rows, offset = np.zeros(len(utterances), np.int64), 0
     for group, table in zip(groups, tables, strict=True):
         rows[np.concatenate(group)[table["index"].to_numpy()]] = offset + np.arange(len(table))

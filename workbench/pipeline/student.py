@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from workbench import processes
+from workbench.cache import trim_cache
 from workbench.model import Model
 from workbench.pipeline.job import Job
 from workbench.pipeline.learner import (
@@ -26,7 +27,7 @@ from workbench.reports.tracking import Tracker
 from workbench.run import Run
 from workbench.text.lexicon import Entries
 from workbench.training.batches import DataSource
-from workbench.training.features import Features, trim_cache
+from workbench.training.features import Features
 from workbench.training.label_files import read_manifest, write_manifest, write_to_do_list
 from workbench.training.loop import Collapse, Trainer
 from workbench.training.plan import Plan
@@ -72,7 +73,7 @@ class Student:
         if settings.train.masking is None:
             labelled = replace(labelled, masking=STUDENT_MASKING)
         self.pool.cache(labelled.copies or [], "untranscribed audio")
-        processes.on_first(lambda: trim_cache(1e9 * settings.train.disk_gb))
+        processes.on_first(lambda: trim_cache("features", settings.train.disk_gb))
         heard = stored_sentences(self.parent, HEARD_TEXT)
         old = self._candidate(learner.score_dev(), heard)
         network, dev_sets = learner.model.network, [learner.dev_set]

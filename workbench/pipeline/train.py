@@ -7,6 +7,7 @@ from pathlib import Path
 
 from workbench import processes
 from workbench.acoustic.device import Device
+from workbench.cache import trim_cache
 from workbench.decoding.decoder import Tuning
 from workbench.errors import WorkbenchError
 from workbench.files import StrPath, file_state, fingerprint, write_table
@@ -21,7 +22,6 @@ from workbench.reports.tracking import Tracker
 from workbench.run import RUNS_FOLDER, Run
 from workbench.settings import Overrides
 from workbench.text.lexicon import Pronouncer
-from workbench.training.features import trim_cache
 from workbench.training.loop import Trainer
 from workbench.training.plan import Plan, make_plan
 
@@ -132,7 +132,7 @@ def _train(
         learner.source(plan, share * sum(hours) / own)
         for learner, share, own in zip(learners, shares, hours, strict=True)
     ]
-    processes.on_first(lambda: trim_cache(1e9 * settings.train.disk_gb))
+    processes.on_first(lambda: trim_cache("features", settings.train.disk_gb))
     with Tracker(job.folder / "training", settings, asdict(plan)) as tracker:
         dev_sets = [learner.dev_set for learner in learners]
         trainer = Trainer(network, plan, settings, dev_sets, job.work, job.seconds_for_training(), tracker.log)

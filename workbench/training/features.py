@@ -113,12 +113,3 @@ def complete(network: Network, fetched: Sequence[Tensor | np.ndarray]) -> list[T
     """Runs the frozen blocks on those of `fetched` that are still waveforms."""
     computed = iter(network.frozen_output([item for item in fetched if isinstance(item, np.ndarray)]))
     return [next(computed) if isinstance(item, np.ndarray) else item.to(network.device.where) for item in fetched]
-
-
-def trim_cache(limit_bytes: float) -> None:
-    """Deletes the files that have gone unused longest, until the rest fit."""
-    files = [file for file in cache_folder("features").iterdir() if not file.name.startswith(".")]
-    for _, size, file in sorted(((file.stat().st_mtime, file.stat().st_size, file) for file in files), reverse=True):
-        limit_bytes -= size
-        if limit_bytes < 0:
-            file.unlink(missing_ok=True)

@@ -64,7 +64,7 @@ class Plan:
             f"Plan: {self.source} on {self.device}; layers {', '.join(filter(None, parts))}{pooling}; "
             f"{self.head} head.\n"
             f"  {self.hours:.2f} h of speech in batches of {self.batch_seconds:g} s; frozen output {cache}.\n"
-            f"  Expect about {self.expected_epochs:.1f} epochs in {self.expected_minutes:.1f} minutes."
+            f"  Expect about {self.expected_epochs:.{1 if self.expected_epochs >= 1 else 3}f} epochs in {self.expected_minutes:.1f} minutes."
         )
 
 
