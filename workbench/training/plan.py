@@ -60,11 +60,12 @@ class Plan:
             if self.copies is None
             else f"computed once, with {self.copies} augmented copies ({self.cache_gb:.2g} GB on disk)"
         )
+        epochs = f"{self.expected_epochs:.1f}" if self.expected_epochs >= 1 else f"{self.expected_epochs:.1g}"
         return (
             f"Plan: {self.source} on {self.device}; layers {', '.join(filter(None, parts))}{pooling}; "
             f"{self.head} head.\n"
             f"  {self.hours:.2f} h of speech in batches of {self.batch_seconds:g} s; frozen output {cache}.\n"
-            f"  Expect about {self.expected_epochs:.{1 if self.expected_epochs >= 1 else 3}f} epochs in {self.expected_minutes:.1f} minutes."
+            f"  Expect about {epochs} epochs in {self.expected_minutes:.1f} minutes."
         )
 
 
