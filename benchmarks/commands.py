@@ -23,7 +23,7 @@ from workbench.corpus.catalogue import read_catalogue
 from workbench.files import write_table, write_text
 
 CLIPS = (15, 150)  # in each of train, dev and test: about one and ten minutes
-ONCE = "--set train.epochs=1 --set train.layers=3"
+ONCE = "--set train.split=train --set train.epochs=1 --set train.layers=3"
 COMMANDS = {
     "add": "add {out} --corpus corpus",
     "check": "check language",

@@ -17,13 +17,13 @@ from workbench.training.plan import Situation, make_plan
 SMALL = Shape("whisper", 12, 768, 50, 7.1e6, 2e8, 10, 30)
 
 
-def plan(hours, seconds=None, device="cpu", **overrides):
+def plan(hours, seconds=None, device="cpu", student=False, **overrides):
     settings = resolve(
         {"name": "x", "corpus": "x"}, {f"train.{key}": value for key, value in overrides.items()}, "test"
     )
     gpu = SimpleNamespace(is_gpu=True)
     where, rate = (gpu, 1e14) if device == "gpu" else (Device(torch.device("cpu"), True), 4e11)
-    return make_plan(settings, Situation("small", SMALL, where, rate, hours, 0.2, seconds))
+    return make_plan(settings, Situation("small", SMALL, where, rate, hours, 0.2, seconds), student)
 
 
 def test_frozen_output_is_cached_only_where_it_pays_and_fits():
@@ -31,6 +31,13 @@ def test_frozen_output_is_cached_only_where_it_pays_and_fits():
     assert plan(100, 600).copies is None
     assert plan(1, 600, disk_gb=0.1).copies is None
     assert plan(1, 3600, disk_gb=1).cache_gb <= 1
+
+
+def test_dev_and_a_pool_are_cached_even_for_one_epoch():
+    once = plan(1, epochs=1)
+    assert (once.copies, once.cache_gb) == (None, pytest.approx(0.2 * 0.276, rel=0.01))
+    assert plan(1, epochs=1, student=True).copies == 1
+    assert plan(1, epochs=1, disk_gb=0).cache_gb == plan(1, epochs=1, device="gpu").cache_gb == 0
 
 
 def test_more_time_trains_more_and_a_gpu_with_much_data_trains_all():

@@ -15,6 +15,7 @@ from workbench.settings import CorpusSettings
 
 # Common Voice's clips that nobody has checked, or that failed the check.
 UNCHECKED = ("other", "invalidated")
+TOO_SMALL = "Under a dozen clips are too few to hold out dev and test data."
 
 
 def is_held_out(split: str) -> bool:
@@ -28,10 +29,9 @@ class Catalogue:
 
     def split(self, name: str) -> list[Utterance]:
         if split_name(name) not in self.splits:
-            raise WorkbenchError(
-                f"The corpus has no split {name!r}. {suggestion(name, self.splits)} "
-                "A corpus of under a dozen clips is too small to hold out dev and test data."
-            )
+            too_small = split_name(name) in ("dev", "test")
+            advice = TOO_SMALL if too_small else suggestion(name, self.splits)
+            raise WorkbenchError(f"The corpus has no split {name!r}. {advice}")
         return self.splits[split_name(name)]
 
 

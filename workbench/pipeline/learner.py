@@ -109,6 +109,7 @@ class Learner:
         copies = None if plan.copies is None else range(plan.copies + 1)
         if copies:
             self.features.cache(copies, "train")
+        if plan.cache_gb:
             self.dev_set.features.cache([0], "dev")
         return DataSource(self.features, dict(enumerate(self.data.texts)), self.targets, repeats, copies, plan.masking)
 

@@ -41,8 +41,8 @@ class Plan:
     hours: float
     steps: int | None
     audio_seconds: float | None  # to train on, in a run of so many epochs
-    copies: int | None  # augmented ones that are cached beside the original; None if nothing is cached
-    cache_gb: float
+    copies: int | None  # augmented ones that are cached beside the original; None if that is not cached either
+    cache_gb: float  # dev included
     device: str
     expected_epochs: float
     expected_minutes: float
@@ -187,16 +187,15 @@ def make_plan(settings: Settings, situation: Situation, student: bool = False) -
         # A student must hear something other than what its teacher heard.
         copies = max(copies, int(student)) if settings.augment.effects else 0
     # With the front end trained there is little to save, and a GPU gains more from fresh augmentation.
-    saves = (
-        expected > 1.3
-        and (not device.is_gpu or settings.augment.copies is not None)
-        and (frozen or shape.family == "wav2vec2")
-    )
-    copies = min(copies, int(room) - 1) if saves and room >= 1 else None
-    if copies is None:
-        setup, trained_cost = 0.0, trained_cost + frozen_cost
+    worthwhile = (not device.is_gpu or settings.augment.copies is not None) and (frozen or shape.family == "wav2vec2")
+    # However short the run, dev is read at each evaluation, and a student's pool in each round.
+    cached = dev_share if worthwhile and room >= 0 else 0
+    if worthwhile and room >= 1 and (student or expected > 1.3):
+        copies = min(copies, int(room) - 1)
+        cached += 1 + copies
     else:
-        setup = frozen_cost * (1 + copies + dev_share)
+        copies, trained_cost = None, trained_cost + frozen_cost
+    setup = frozen_cost * cached
     expected = epochs(setup, trained_cost)
     return Plan(
         source=situation.source,
@@ -215,7 +214,7 @@ def make_plan(settings: Settings, situation: Situation, student: bool = False) -
         steps=train.steps,
         audio_seconds=(train.epochs or (0 if train.steps else asked or 0)) * 3600 * hours or None,
         copies=copies,
-        cache_gb=0 if copies is None else copy_gb * (1 + copies + dev_share),
+        cache_gb=copy_gb * cached,
         device=str(device) + f" x {processes.count()}" * (processes.count() > 1),
         expected_epochs=expected,
         expected_minutes=(setup + expected * trained_cost) / 60,
