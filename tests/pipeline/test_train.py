@@ -303,7 +303,8 @@ def test_a_pool_in_another_language_leaves_the_model_no_worse(run, tmp_path):
 def test_self_training_learns_words_apart_from_the_transcripts(spanish, run, tmp_path, monkeypatch, learn_words):
     # Three sentences of text, and a dev score that favours the larger vocabulary.
     def dev_score(learner, *_):
-        return {"decoded": {"wer": 1000.0 - len(learner.model.language_models.words.vocabulary), "cer": 0.0}}
+        rates = {"wer": 1000.0 - len(learner.model.language_models.words.vocabulary), "cer": 0.0}
+        return {"greedy": rates, "decoded": rates}
 
     settings = QUICK | {"train.steps": 1, "train.hours": 0.003}
     seed = workbench.train(spanish, tmp_path / "seed", source=run.folder, overrides=settings)
