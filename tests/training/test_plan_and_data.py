@@ -10,7 +10,7 @@ from support import noise, wav
 from workbench.acoustic.device import Device
 from workbench.acoustic.encoder import Shape
 from workbench.settings import resolve
-from workbench.training.augment import CHANCES, Effects
+from workbench.training.augment import CHANCES, Effects, Remix, remix
 from workbench.training.batches import DataSource, batches
 from workbench.training.plan import Situation, make_plan
 
@@ -77,3 +77,21 @@ def test_each_effect_changes_the_sound_reproducibly(name, tmp_path):
     first, again = ([effects(clean, np.random.default_rng(seed)) for seed in range(30)] for _ in range(2))
     assert all(map(np.array_equal, first, again)) and not all(np.array_equal(clean, one) for one in first)
     assert all(one.dtype == np.float32 and np.abs(one).max() <= 1 for one in first)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_remixed_batch_has_each_clip_as_it_would_be_alone(seed):
+    random = np.random.default_rng(seed)
+    clips = [torch.from_numpy(random.normal(size=(size, 3))).bfloat16() for size in random.integers(1, 60, 4)]
+    remixes = [Remix.draw(len(clip), int(random.integers(1, 80)), 0.2, 0.02, random) for clip in clips]
+    batch, lengths = remix(clips, remixes)
+    for row, length, clip, one in zip(batch, lengths, clips, remixes, strict=True):
+        expected = clip[one.rows].float().lerp(clip[one.other_rows].float(), one.other_share)
+        torch.testing.assert_close(row[:length], expected * torch.from_numpy(one.kept)[:, None])
+        assert not row[length:].any()
+
+
+def test_masking_zeroes_about_its_share_and_none_changes_nothing():
+    random, clip = np.random.default_rng(0), torch.rand(8000, 2)
+    assert 0.08 < 1 - Remix.draw(8000, 8000, 0.1, 0.02, random).kept.mean() < 0.12
+    assert remix([clip], [Remix.draw(8000, 8000, 0, 0.02, random)])[0][0].equal(clip)

@@ -26,6 +26,7 @@ class Device:
             keep_freed_memory()
             return cls(torch.device("cpu"), precision == "bf16" or (precision == "auto" and _cpu_has_bf16()))
         torch.cuda.set_device(index := int(os.environ.get("LOCAL_RANK", 0)))
+        torch.backends.cuda.enable_cudnn_sdp(False)  # it compiles a kernel for each new length
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return cls(torch.device("cuda", index), precision == "bf16" or (precision == "auto" and native))
 

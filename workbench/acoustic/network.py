@@ -87,7 +87,8 @@ class Network(nn.Module):
                 hidden, lengths = _pool(hidden, lengths)
             arguments = block - 1, hidden, length_mask(lengths, hidden.shape[1])
             if self.checkpointing and torch.is_grad_enabled():
-                hidden = checkpoint(self.encoder.run_layer, *arguments, use_reentrant=False)
+                # No encoder layer draws random numbers.
+                hidden = checkpoint(self.encoder.run_layer, *arguments, use_reentrant=False, preserve_rng_state=False)
             else:
                 hidden = self.encoder.run_layer(*arguments)
         return hidden, lengths
@@ -184,9 +185,13 @@ def _pool(hidden: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor | None
     return (hidden[:, ::2] + hidden[:, 1::2]) / 2, None if lengths is None else (lengths + 1) // 2
 
 
+def padded_length(frames: int, multiple: int = 8) -> int:
+    """Rounding up makes fewer shapes, and each new shape compiles a kernel."""
+    return -(-frames // multiple) * multiple
+
+
 def pad(clips: Sequence[Tensor], multiple: int = 8) -> tuple[Tensor, Tensor | None]:
-    """Rounding the length up to a `multiple` makes fewer shapes, and each new shape compiles a kernel."""
-    padded = clips[0].new_zeros(len(clips), -(-max(map(len, clips)) // multiple) * multiple, clips[0].shape[1])
+    padded = clips[0].new_zeros(len(clips), padded_length(max(map(len, clips)), multiple), clips[0].shape[1])
     for row, clip in zip(padded, clips, strict=True):
         row[: len(clip)] = clip
     return padded, torch.tensor([len(clip) for clip in clips], device=padded.device)

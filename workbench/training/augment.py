@@ -8,6 +8,7 @@ import torch
 from scipy import signal
 from torch import Tensor
 
+from workbench.acoustic.network import padded_length
 from workbench.corpus.audio import SAMPLE_RATE, duration, load_segment
 
 WARP_STEPS = 40  # the ratio of two sample rates is n / WARP_STEPS
@@ -18,6 +19,7 @@ GAIN_DB = (-18, 6)
 REVERB_SECONDS = (0.15, 0.6)
 TELEPHONE = signal.butter(4, (300, 3400), "bandpass", fs=SAMPLE_RATE, output="sos")
 MASK_SECONDS = 0.08
+BLEND_A_MASK = 1.5  # one setting, train.masking, sets how hard both regularise
 
 Random = np.random.Generator
 
@@ -34,7 +36,7 @@ class Effects:
         return waveform.clip(-1, 1).astype(np.float32)
 
     def warp(self, waveform: np.ndarray, random: Random) -> np.ndarray:
-        """Speed, pitch and vocal tract length together. `retime` later sets the tempo on its own."""
+        """Speed, pitch and vocal tract length together. A `Remix` later sets the tempo on its own."""
         return signal.resample_poly(waveform, random.integers(*WARP_RANGE, endpoint=True), WARP_STEPS)
 
     def reverb(self, waveform: np.ndarray, random: Random) -> np.ndarray:
@@ -61,18 +63,35 @@ class Effects:
         return waveform * min(10 ** (random.uniform(*GAIN_DB) / 20), 1 / (np.abs(waveform).max() + 1e-9))
 
 
-def retime(hidden: Tensor, frames: int) -> Tensor:
-    """Repeats or skips frames evenly."""
-    return hidden[torch.linspace(0, len(hidden) - 1, frames, device=hidden.device).round().long()]
+@dataclass(frozen=True)
+class Remix:
+    """How each frame of a clip is made from the frozen layers' output: a row, a little of another, or nothing."""
+
+    rows: np.ndarray
+    other_rows: np.ndarray
+    other_share: float
+    kept: np.ndarray
+
+    @classmethod
+    def draw(cls, length: int, frames: int, masking: float, frame_seconds: float, random: Random) -> "Remix":
+        """`length` rows are repeated or skipped evenly to make `frames`."""
+        rows = np.linspace(0, length - 1, frames).round().astype(np.int64)
+        other_rows, other_share = np.roll(rows, random.integers(frames)), random.uniform(0, BLEND_A_MASK * masking)
+        span = max(1, round(MASK_SECONDS / frame_seconds))
+        starts = random.random(frames + span - 1) < masking / span
+        return cls(rows, other_rows, other_share, np.convolve(starts, np.ones(span), "valid") == 0)
 
 
-def blend(hidden: Tensor, most: float, random: Random) -> Tensor:
-    """Mixes in a little of another moment of the same clip."""
-    return hidden.lerp(hidden.roll(int(random.integers(len(hidden))), 0), random.uniform(0, most))
-
-
-def mask_spans(hidden: Tensor, share: float, frame_seconds: float, random: Random) -> Tensor:
-    span = max(1, round(MASK_SECONDS / frame_seconds))
-    starts = random.random(len(hidden) + span - 1) < share / span
-    kept = np.convolve(starts, np.ones(span), "valid") == 0
-    return hidden * torch.from_numpy(kept).to(hidden.device)[:, None]
+def remix(clips: Sequence[Tensor], remixes: Sequence[Remix]) -> tuple[Tensor, Tensor]:
+    """A padded batch in fp32, and its lengths. All clips go at once, since a GPU would wait for each."""
+    lengths = [len(one.rows) for one in remixes]
+    shape = 2, len(clips), padded_length(max(lengths))
+    rows, shares, first = np.zeros(shape, np.int64), np.zeros(shape, np.float32), 0
+    for number, (clip, one, length) in enumerate(zip(clips, remixes, lengths, strict=True)):
+        rows[:, number, :length] = first + one.rows, first + one.other_rows
+        shares[:, number, :length] = one.kept * (1 - one.other_share), one.kept * one.other_share
+        first += len(clip)
+    joined = torch.cat(list(clips))
+    own, other = joined[torch.from_numpy(rows).to(joined.device)]
+    own_share, other_share = torch.from_numpy(shares).to(joined.device)[..., None]
+    return (own * own_share).addcmul_(other, other_share), torch.tensor(lengths, device=joined.device)

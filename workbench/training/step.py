@@ -9,17 +9,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from workbench import processes
-from workbench.acoustic.network import Network, pad
+from workbench.acoustic.network import Network
 from workbench.corpus.audio import SAMPLE_RATE
 from workbench.corpus.check import frames_needed
 from workbench.errors import WorkbenchError
 from workbench.progress import notice
-from workbench.training.augment import blend, mask_spans, retime
+from workbench.training.augment import Remix, remix
 from workbench.training.batches import Batch, DataSource
 from workbench.training.features import complete
 from workbench.training.optimizer import Optimizer
-
-BLEND_A_MASK = 1.5  # one setting, train.masking, sets how hard both regularise
 
 
 @dataclass(frozen=True)
@@ -81,9 +79,8 @@ class Gradients:
     def _loss(self, examples: Sequence[Example], step: int) -> Tensor:
         network = self.network
         inputs = complete(network.eval(), [example.fetched for example in examples])
-        inputs = [self._augment(hidden, example, step) for hidden, example in zip(inputs, examples, strict=True)]
-        hidden, lengths = pad(inputs)
-        emissions, lengths = network.train()(hidden, lengths)
+        remixes = [self._remix(len(hidden), example, step) for hidden, example in zip(inputs, examples, strict=True)]
+        emissions, lengths = network.train()(*remix(inputs, remixes))
         losses = []
         for head, scores in emissions.items():
             if rows := [row for row, example in enumerate(examples) if head in example.labels]:
@@ -99,7 +96,7 @@ class Gradients:
                 losses.append(each.sum() * examples[rows[0]].source.targets[head].weight)
         return torch.stack(losses).sum()
 
-    def _augment(self, hidden: Tensor, example: Example, step: int) -> Tensor:
+    def _remix(self, length: int, example: Example, step: int) -> Remix:
         network = self.network
         hop = network.encoder.hop if network.frozen else network.encoder.feature_hop
         hop *= network.pooling if network.pools_while_frozen else 1
@@ -107,8 +104,7 @@ class Gradients:
         # One tempo for the whole batch keeps its clips of like length; it also undoes that of a warp.
         ratio = 1 + self.tempo * np.random.default_rng([self.seed, step]).uniform(-1, 1)
         needed = max(map(frames_needed, example.labels.values())) * network.frame_seconds * SAMPLE_RATE / hop
-        if self.tempo or abs(len(hidden) - natural) > 2:
-            hidden = retime(hidden, max(round(natural * ratio), int(np.ceil(needed)), 1))
+        retimed = self.tempo or abs(length - natural) > 2
+        frames = max(round(natural * ratio), int(np.ceil(needed)), 1) if retimed else length
         random = np.random.default_rng([self.seed, step, example.position, 1])
-        hidden = blend(hidden.float(), BLEND_A_MASK * example.source.masking, random)
-        return mask_spans(hidden, example.source.masking, hop / SAMPLE_RATE, random)
+        return Remix.draw(length, frames, example.source.masking, hop / SAMPLE_RATE, random)
