@@ -34,17 +34,17 @@ def random_models():
     yield "parakeet", transformers.ParakeetForCTC(parakeet)
 
 
-def tone_corpus(folder, clips, words):
-    """Each letter is a tone."""
+def tone_corpus(folder, clips, fewest_words, most_words):
+    """Each letter is a tone. As in real speech, hardly two clips have the same length."""
     random, time = np.random.default_rng(0), np.arange(2400) / 16_000
     for number in range(clips):
+        words = random.integers(fewest_words, most_words, endpoint=True)
         text = " ".join("".join(random.permutation(list("abcde"))[:3]) for _ in range(words))
         tones = [
             np.sin(2 * np.pi * (300 + 450 * " abcde".index(letter)) * time) * np.hanning(len(time)) for letter in text
         ]
-        write_wav(
-            folder / f"{number}.wav", 0.5 * np.concatenate(tones) + random.normal(0, 0.003, len(text) * len(time))
-        )
+        sound = np.pad(0.5 * np.concatenate(tones), (0, random.integers(4 * len(time))))
+        write_wav(folder / f"{number}.wav", sound + random.normal(0, 0.003, len(sound)))
         write_text(folder / f"{number}.txt", text)
     return folder
 
@@ -78,14 +78,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--steps", type=int, default=40)
-    parser.add_argument("--clips", type=int, default=1500, help="of six seconds, for the throughput")
+    parser.add_argument("--clips", type=int, default=1500, help="of two to eleven seconds, for the throughput")
     parser.add_argument("--epochs", type=int, default=5)
     options, failed = parser.parse_args(), False
     device = Device.choose(options.device)
     torch.manual_seed(0)
     loop.SILENT = 0  # a random encoder can learn without writing anything yet
     with tempfile.TemporaryDirectory() as name:
-        language = workbench.add(Path(name, "language"), tone_corpus(Path(name, "corpus"), 100, 2))
+        language = workbench.add(Path(name, "language"), tone_corpus(Path(name, "corpus"), 100, 2, 2))
         for family, model in random_models():
             model.save_pretrained(source := Path(name, family))
             settings = {
@@ -104,7 +104,7 @@ def main():
                 f"{family} on {device}: {gap:.4f} from the CPU; loss {first:.2f} to {last:.2f}; {speed:.0f} x real time"
             )
             failed |= not (gap < TOLERANCE and last < LEARNT * first)
-        longer = workbench.add(Path(name, "longer"), tone_corpus(Path(name, "clips"), options.clips, 10))
+        longer = workbench.add(Path(name, "longer"), tone_corpus(Path(name, "clips"), options.clips, 3, 17))
         ours, peer = throughput(longer, Path(name), device, options.epochs)
         print(f"Training wav2vec2-base: {ours:.0f} x real time, and the stock recipe {peer:.0f}.")
     raise SystemExit(int(failed or ours < 2 * peer))

@@ -20,6 +20,7 @@ NO_DROPOUT = dict.fromkeys(
     0.0,
 )
 WARM_UP = 0.1
+GPU_PADDING = 8000  # samples; cuDNN plans anew for each length, so fewer lengths make it 40% faster
 # Our settings for training what it trains.
 SAME_LAYERS = {"train.keep_layers": 12, "train.layers": "all", "train.head": "linear", "augment.effects": []}
 EXTRACTOR = transformers.Wav2Vec2FeatureExtractor()
@@ -63,10 +64,12 @@ class Stock:
 
         def collate(batch):
             clock.heard += sum(len(row["input_values"]) for row in batch) / 16_000
-            return {
+            padded = {
                 name: torch.nn.utils.rnn.pad_sequence([torch.as_tensor(row[name]) for row in batch], True, padding)
                 for name, padding in (("input_values", 0), ("labels", -100))
             }
+            spare = -padded["input_values"].shape[1] % GPU_PADDING * self.device.is_gpu
+            return padded | {"input_values": torch.nn.functional.pad(padded["input_values"], (0, spare))}
 
         optimizer = torch.optim.AdamW(self.model.to(self.device.where).parameters(), learning_rate, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -84,6 +87,7 @@ class Stock:
                 dataloader_num_workers=0,
                 save_strategy="no",
                 logging_strategy="no",
+                logging_nan_inf_filter=False,
                 report_to="none",
                 disable_tqdm=True,
             )
