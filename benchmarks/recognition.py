@@ -184,7 +184,7 @@ def onnx():
             lambda: [session.run(None, {"waveform": waveform[None]})[0][0] for waveform in waveforms]
         )
         own = [" ".join(map("".join, recognizer.decoder.units.decode(greedy_path(output)[0]))) for output in outputs]
-        same = {f"same_as_{name}": sum(map(str.__eq__, own, other)) for name, other in heard.items()}
+        same = {f"same_as_{name}": sum(map(str.__eq__, own, other, strict=True)) for name, other in heard.items()}
         result[file.name] = same | {"cer": score_texts(texts, own).cer, "seconds": seconds}
     return result
 

@@ -22,7 +22,7 @@ class Table:
     def as_text(self) -> str:
         rows = [row for row in (list(self.header), *self._cells()) if row]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         return "\n  ".join(filter(None, [self.title, *lines, self._more()]))
 
     def as_html(self) -> str:

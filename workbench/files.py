@@ -173,7 +173,7 @@ def file_state(path: StrPath) -> tuple[int, int, int] | None:
     """Changes whenever the file does; None if it is missing."""
     try:
         stat = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 

@@ -23,7 +23,7 @@ class Language:
     writable: bool = True  # not where a run names a corpus that the folder does not
 
     @classmethod
-    def open(cls, language: "LanguageLike", overrides: Overrides | None = None) -> "Language":
+    def open(cls, language: LanguageLike, overrides: Overrides | None = None) -> Language:
         """Opens a folder, or a name under `languages/`. `overrides` maps `section.key` to a value."""
         if isinstance(language, Language):
             return replace(language, settings=resolve(language.settings.model_dump(), overrides, "Settings"))

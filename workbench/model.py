@@ -57,7 +57,7 @@ class Model:
             (folder / PIECES_FILE).write_bytes(self.units["pieces"].piece_model)
 
     @classmethod
-    def load(cls, folder: Path, settings: Settings) -> "Model":
+    def load(cls, folder: Path, settings: Settings) -> Model:
         pronouncer = Pronouncer(folder, settings.g2p, Normaliser(settings.text), stored=True)
         with reading(folder, "a model"):
             symbols: dict[UnitKind, list[str]] = read_json(folder / "units.json")

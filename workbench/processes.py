@@ -5,12 +5,10 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from workbench.errors import WorkbenchError
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 PATIENCE = timedelta(hours=12)  # others wait while the first process builds language models
 
 
@@ -32,7 +30,7 @@ def join(on_cpu: bool) -> None:
             atexit.register(PartialState(cpu=on_cpu, timeout=PATIENCE).destroy_process_group)
 
 
-def gather(items: list[Item]) -> list[Item]:
+def gather[Item](items: list[Item]) -> list[Item]:
     """Every process's items, in rank order, on every process. It also waits for them all."""
     if count() == 1:
         return items
@@ -41,7 +39,7 @@ def gather(items: list[Item]) -> list[Item]:
     return gather_object(items)
 
 
-def from_first(value: Item) -> Item:
+def from_first[Item](value: Item) -> Item:
     return gather([value])[0]
 
 
@@ -53,13 +51,15 @@ def add_up(tensor: Any) -> None:
         torch.distributed.all_reduce(tensor)
 
 
-def share_out(function: Callable[[Sequence[Item]], list[Outcome]], items: Sequence[Item]) -> list[Outcome]:
+def share_out[Item, Outcome](
+    function: Callable[[Sequence[Item]], list[Outcome]], items: Sequence[Item]
+) -> list[Outcome]:
     """`function(items)`, with each process doing a part. Parts may be uneven or empty."""
     parts = gather([function(items[rank() :: count()])])
     return [parts[index % count()][index // count()] for index in range(len(items))]
 
 
-def on_first(function: Callable[[], Outcome]) -> Outcome:
+def on_first[Outcome](function: Callable[[], Outcome]) -> Outcome:
     """Runs in one process. All get its result, or its complaint."""
     outcome: Any = None
     try:

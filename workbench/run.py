@@ -48,7 +48,7 @@ class Run(Displayable):
     settings: Settings
 
     @classmethod
-    def open(cls, run: "RunLike", overrides: Overrides | None = None) -> "Run":
+    def open(cls, run: RunLike, overrides: Overrides | None = None) -> Run:
         folder = run.folder if isinstance(run, Run) else Path(run)
         if not (file := folder / RUN_FILE).is_file():
             unfinished = (folder / "work").is_dir()
@@ -95,7 +95,7 @@ class Run(Displayable):
         listed = {corpus.path for corpus in Language.open(folder).settings.corpus}
         return Language(folder, self.settings, writable=listed >= {corpus.path for corpus in self.settings.corpus})
 
-    def load_model(self) -> "Model":
+    def load_model(self) -> Model:
         from workbench.model import Model
 
         return Model.load(self.folder / "model", self.settings)
@@ -141,7 +141,7 @@ def relative(target: Path, start: Path) -> str:
     return Path(os.path.relpath(target.resolve(), start.resolve())).as_posix()
 
 
-def write_run(folder: Path, model: "Model", language_folder: Path, parent: Run | None, facts: dict[str, Any]) -> None:
+def write_run(folder: Path, model: Model, language_folder: Path, parent: Run | None, facts: dict[str, Any]) -> None:
     """run.json comes last: a run is finished once it is there."""
     remove(folder / "model")
     with atomic(folder / "model") as partial:

@@ -75,7 +75,8 @@ def test_batches_resume_from_any_cursor():
 def test_each_effect_changes_the_sound_reproducibly(name, tmp_path):
     effects, clean = Effects([name], [str(wav(tmp_path / "hum.wav", 0.5, 7))]), noise(1)
     first, again = ([effects(clean, np.random.default_rng(seed)) for seed in range(30)] for _ in range(2))
-    assert all(map(np.array_equal, first, again)) and not all(np.array_equal(clean, one) for one in first)
+    assert all(map(np.array_equal, first, again, strict=True))
+    assert not all(np.array_equal(clean, one) for one in first)
     assert all(one.dtype == np.float32 and np.abs(one).max() <= 1 for one in first)
 
 

@@ -19,7 +19,7 @@ class Device:
     bf16: bool
 
     @classmethod
-    def choose(cls, device: str = "auto", precision: str = "auto") -> "Device":
+    def choose(cls, device: str = "auto", precision: str = "auto") -> Device:
         if device == "cuda" and not torch.cuda.is_available():
             raise WorkbenchError("CUDA was asked for, and this PyTorch sees no GPU.")
         if device == "cpu" or not torch.cuda.is_available():

@@ -54,7 +54,7 @@ class Encoder(nn.Module):
         raise NotImplementedError
 
     @classmethod
-    def pretrained(cls, source: str, config: Any, layers: int) -> tuple["Encoder", EnglishHead | None]:
+    def pretrained(cls, source: str, config: Any, layers: int) -> tuple[Encoder, EnglishHead | None]:
         raise NotImplementedError
 
     def frames(self, samples: int) -> int:

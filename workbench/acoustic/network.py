@@ -47,7 +47,7 @@ class Network(nn.Module):
         self.frozen, self.checkpointing = self.blocks, False
         self.device = Device(torch.device("cpu"), bf16=False)
 
-    def place(self, device: Device, frozen: int | None = None) -> "Network":
+    def place(self, device: Device, frozen: int | None = None) -> Network:
         """Moves to a device, to train all but `frozen` blocks or, by default, to train nothing."""
         self.device, self.frozen = device, self.blocks if frozen is None else frozen
         trained = [self.head, *self.encoder.layers[max(self.frozen - 1, 0) :]] if frozen is not None else []
@@ -140,7 +140,7 @@ class Network(nn.Module):
             for name, size in self.architecture.sizes.items()
         }
 
-    def with_heads(self, names: dict[str, str]) -> "Network":
+    def with_heads(self, names: dict[str, str]) -> Network:
         """The same weights with only some of the heads, under new names."""
         sizes = {new: self.architecture.sizes[old] for old, new in names.items()}
         other = Network(self.encoder, replace(self.architecture, sizes=sizes))
@@ -164,7 +164,7 @@ class Network(nn.Module):
         write_json(folder / "network.json", description)
 
     @classmethod
-    def load(cls, folder: Path) -> "Network":
+    def load(cls, folder: Path) -> Network:
         description: dict[str, Any] = read_json(folder / "network.json")
         with reading(folder / "weights.safetensors", "a model"):
             with torch.device("meta"):

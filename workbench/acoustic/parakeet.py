@@ -75,7 +75,7 @@ class ParakeetEncoder(Encoder):
         tokens = [(names | {config.pad_token_id: ""}).get(number) for number in range(config.vocab_size)]
         return encoder, EnglishHead(tokens, stock.ctc_head.weight.detach()[..., 0], stock.ctc_head.bias.detach())
 
-    def train(self, mode: bool = True) -> "ParakeetEncoder":
+    def train(self, mode: bool = True) -> ParakeetEncoder:
         # Batch norm keeps its English statistics: small padded batches would give it worse ones.
         return super().train(False)
 

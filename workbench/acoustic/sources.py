@@ -28,7 +28,7 @@ class Source:
     folder: Path
 
     @classmethod
-    def fetch(cls, name: str) -> "Source":
+    def fetch(cls, name: str) -> Source:
         """A model that has been downloaded before is used without asking the hub."""
         folder = Path(name) if Path(name).is_dir() else _download(name)
         if not (folder / "config.json").is_file():

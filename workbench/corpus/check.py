@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ class CheckReport(Displayable):
 
 def frames_needed(labels: Sequence[Any]) -> int:
     """CTC takes a frame a label, and a blank between two that are the same."""
-    return len(labels) + sum(map(lambda first, second: first == second, labels, labels[1:]))
+    return len(labels) + sum(first == second for first, second in pairwise(labels))
 
 
 def unusable(clips: Clips, texts: Sequence[str], max_seconds: float) -> dict[int, Problem]:

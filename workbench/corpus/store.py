@@ -48,7 +48,7 @@ class Clips:
     def hours(self) -> float:
         return float(self.seconds.sum()) / 3600
 
-    def select(self, indices: Sequence[int] | np.ndarray) -> "Clips":
+    def select(self, indices: Sequence[int] | np.ndarray) -> Clips:
         indices = np.asarray(indices, np.int64)
         arrays = {name: getattr(self, name)[indices] for name in ("samples", "peaks", "clipped", "digests", "rows")}
         return replace(self, utterances=[self.utterances[index] for index in indices], **arrays)

@@ -64,7 +64,7 @@ def read_arpa(path: Path) -> NgramModel:
                 tokens.extend([index[word] if order > 1 else index.setdefault(word, len(index)) for word in words])
                 if len(words) < order or len(backoff) > 1 or math.isnan(log_prob + sum(backoff)):
                     raise ValueError
-            except (ValueError, KeyError):
+            except ValueError, KeyError:
                 raise WorkbenchError(f"{path}, line {number}: not a {order}-gram of words listed as 1-grams.") from None
             weights.extend([log_prob, sum(backoff)])
     else:

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import TypeVar
 
 import joblib
 import numpy as np
@@ -21,8 +20,6 @@ from workbench.text.normalise import nfc
 from workbench.text.units import BOUNDARY, RESERVED, Units
 
 Emissions = Mapping[str, np.ndarray]  # by head: log probabilities, frames by units
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 # Logistic weights of a word's `evidence`, for runs with too little dev data to fit their own.
 DEFAULT_CALIBRATION = (-1.0, 2.0, 0.5, 1.5, -0.3)
 
@@ -34,7 +31,7 @@ class Tuning:
     weights: Weights | None = field(default_factory=Weights)
     calibration: Sequence[float] = DEFAULT_CALIBRATION
 
-    def searching(self) -> "Tuning":
+    def searching(self) -> Tuning:
         """For what greedy decoding cannot do: where that won on dev, the language models get a light weight."""
         return replace(self, weights=self.weights or Weights(language=0.2, word=0.0, letter=0.2))
 
@@ -154,7 +151,7 @@ class Decoder:
         return labels, align_labels(frames, labels)[:, 0]
 
     @cached_property
-    def _spelling_decoder(self) -> "Decoder":
+    def _spelling_decoder(self) -> Decoder:
         assert self.models.spelling
         models = LanguageModels(self.models.words, self.models.spelling)
         return Decoder(self.speller, self.speller, models, self.limits, self.tuning, self.boosts)
@@ -214,7 +211,7 @@ def _pack(strings: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     return letters, np.cumsum([0, *map(len, strings)], dtype=np.int64)
 
 
-def in_parallel(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+def in_parallel[Item, Outcome](function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
     """Threads are enough, since the compiled code releases the interpreter lock."""
     first = [function(item) for item in items[:1]]  # alone, so that what is built lazily is built once
     with ThreadPoolExecutor(joblib.cpu_count()) as pool:

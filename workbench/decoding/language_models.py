@@ -29,7 +29,7 @@ class LanguageModels:
             write_json(folder / f"{name}.lm.json", list(model.vocabulary))
 
     @classmethod
-    def load(cls, folder: Path) -> "LanguageModels":
+    def load(cls, folder: Path) -> LanguageModels:
         spelling = _load(folder, "spelling") if (folder / "spelling.lm.json").exists() else None
         return cls(_load(folder, "words"), _load(folder, "letters"), spelling)
 

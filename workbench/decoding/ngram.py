@@ -75,7 +75,7 @@ class NgramModel:
         return {token: number for number, token in enumerate(self.vocabulary)}
 
     @classmethod
-    def from_sentences(cls, sentences: Iterable[Sequence[str]], order: int, known: Iterable[str] = ()) -> "NgramModel":
+    def from_sentences(cls, sentences: Iterable[Sequence[str]], order: int, known: Iterable[str] = ()) -> NgramModel:
         """`known` tokens come first in the vocabulary, in their order, whether or not they occur."""
         index = {token: number for number, token in enumerate(dict.fromkeys([*SPECIAL, *known]))}
         tokens = np.fromiter(

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from workbench import processes
 from workbench.errors import WorkbenchError
@@ -15,7 +15,6 @@ from workbench.progress import notice, progress_bar
 from workbench.run import RUN_FILE
 from workbench.training.loop import CHECKPOINT_FILE, Collapse
 
-Part = TypeVar("Part", bound=Sized)
 SAVING_SECONDS = 3
 LEAST_TRAINING_SHARE = 0.25
 MARKER = ".workbench"  # tells an unfinished run from a user's folder of the same shape
@@ -75,7 +74,7 @@ class Job:
         processes.on_first(lambda: remove(self.work))
         return None
 
-    def in_parts(
+    def in_parts[Part: Sized](
         self, name: str, parts: Sequence[Part], function: Callable[[Part], list[Any]], description: str, unit: str
     ) -> list[Any]:
         """The results for all parts, as JSON gives them back. Each is kept, so a stopped command loses only one."""

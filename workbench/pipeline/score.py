@@ -19,8 +19,8 @@ def score(
     references: StrPath,
     hypotheses: StrPath,
     *,
-    language: "LanguageLike | None" = None,
-    overrides: "Overrides | None" = None,
+    language: LanguageLike | None = None,
+    overrides: Overrides | None = None,
 ) -> Evaluation:
     """Texts are scored as written, unless a `language` or `overrides` give text rules."""
     said, heard = read_keyed(Path(references)), read_keyed(Path(hypotheses))
@@ -44,7 +44,7 @@ def score(
     return Evaluation(summarise(results, spaces) | {"missing": missing}, results)
 
 
-def compare(first: "RunLike", second: "RunLike", split: str = "test") -> Comparison:
+def compare(first: RunLike, second: RunLike, split: str = "test") -> Comparison:
     """Uses each run's latest evaluation of `split`, and makes one where there is none."""
     from workbench.run import Run
 

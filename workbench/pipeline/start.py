@@ -44,7 +44,7 @@ class Start:
     source: Source | None = None
 
     @classmethod
-    def find(cls, language: Language) -> "Start":
+    def find(cls, language: Language) -> Start:
         if not (name := language.settings.train.source):
             return cls()
         if (language.path(name) / RUN_FILE).is_file() or (language.path(name) / "work").is_dir():

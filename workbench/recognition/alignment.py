@@ -30,7 +30,7 @@ CORPUS_CONFIDENCE = 0.3
 MARGIN_SECONDS = 0.1
 
 
-def align_text(recognizer: "Recognizer", pieces: Iterable[windows.Piece], text: str) -> Transcript:
+def align_text(recognizer: Recognizer, pieces: Iterable[windows.Piece], text: str) -> Transcript:
     model, decoder, units = recognizer.model, recognizer.decoder, recognizer.decoder.units
     written = [" ".join(part.split()) for line in text.splitlines() for part in SENTENCE_END.split(line)]
     sentences = [
@@ -95,7 +95,7 @@ def write_corpus(transcript: Transcript, table: Path) -> None:
     notice(f"Wrote {len(rows)} clips to {table}." + f" Left out as doubtful: {some(doubtful)}." * bool(doubtful))
 
 
-def split_long(recognizer: "Recognizer", utterance: Utterance, max_seconds: float) -> list[Utterance]:
+def split_long(recognizer: Recognizer, utterance: Utterance, max_seconds: float) -> list[Utterance]:
     """An annotation that is too long to train on, as several. All of its words are kept."""
     transcript = recognizer.align(load_segment(*utterance.place), utterance.text)
     offset = utterance.start

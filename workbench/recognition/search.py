@@ -36,7 +36,7 @@ class Hit:
 
 
 class KeywordSearch:
-    def __init__(self, recognizer: "Recognizer", keywords: Sequence[str], threshold: float) -> None:
+    def __init__(self, recognizer: Recognizer, keywords: Sequence[str], threshold: float) -> None:
         if not 0 < threshold <= 1:
             raise WorkbenchError(f"The threshold must be above 0 and at most 1, not {threshold}.")
         self.recognizer, self.threshold = recognizer, threshold

@@ -27,7 +27,7 @@ def read_rttm(path: Path) -> dict[str, list[Turn]]:
             try:
                 start, length = (float(field.replace(",", ".")) for field in fields[3:5])
                 turns[fields[1]].append(Turn(fields[7], start, start + length))
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 raise WorkbenchError(
                     f"{path}, line {number}: expected SPEAKER file 1 start length <NA> <NA> name."
                 ) from None

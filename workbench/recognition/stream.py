@@ -36,7 +36,7 @@ class Update:
 
 
 class Stream:
-    def __init__(self, recognizer: "Recognizer", lookahead: float, keywords: KeywordSearch) -> None:
+    def __init__(self, recognizer: Recognizer, lookahead: float, keywords: KeywordSearch) -> None:
         if not LOOKAHEAD_RANGE[0] <= lookahead <= LOOKAHEAD_RANGE[1]:
             raise WorkbenchError("The look-ahead must be from {} to {} seconds.".format(*LOOKAHEAD_RANGE))
         self.recognizer, self.lookahead, self.keywords = recognizer, lookahead, keywords

@@ -44,6 +44,6 @@ def timed_words(
             times = (
                 np.interp(np.linspace(0, 1, len(symbols) + 1), np.linspace(0, 1, len(edges)), edges).round(3).tolist()
             )
-            phones = tuple(map(Phone, symbols, times, times[1:]))
+            phones = tuple(map(Phone, symbols, times[:-1], times[1:], strict=True))
         timed.append(Word(word.text, start, stop, round(word.confidence, 3), phones=phones))
     return timed

@@ -14,9 +14,7 @@ if TYPE_CHECKING:
     from workbench.recognition.recognizer import Recognizer
 
 
-def show_clip(
-    language: LanguageLike, split: str = "dev", index: int = 0, recognizer: "Recognizer | None" = None
-) -> None:
+def show_clip(language: LanguageLike, split: str = "dev", index: int = 0, recognizer: Recognizer | None = None) -> None:
     """Shows a clip's text, waveform and spectrogram with a player, and what a `recognizer` makes of it."""
     from IPython.display import Audio, display
     from matplotlib import pyplot

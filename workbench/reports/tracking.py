@@ -73,7 +73,7 @@ class Tracker:
 
         self._attempt(send)
 
-    def __enter__(self) -> "Tracker":
+    def __enter__(self) -> Tracker:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:

@@ -18,7 +18,7 @@ class Blocks:
     of_utterance: np.ndarray
 
     @classmethod
-    def choose(cls, count: int, speakers: Sequence[str] = (), recordings: Sequence[str] = ()) -> "Blocks":
+    def choose(cls, count: int, speakers: Sequence[str] = (), recordings: Sequence[str] = ()) -> Blocks:
         kind, numbers = "utterance", np.arange(count)
         for name, labels in (("recording", recordings), ("speaker", speakers)):
             if ENOUGH_GROUPS <= len(set(labels)) < count:

@@ -37,7 +37,7 @@ class Units:
         normalise: Normaliser,
         pronounce: Callable[[str], list[Phones]],
         pieces: int = 0,
-    ) -> "Units":
+    ) -> Units:
         """From normalised training transcripts, every symbol of which gets a unit."""
         draft = cls(kind, RESERVED, normalise, pronounce, _train_pieces(texts, pieces) if kind == "pieces" else b"")
         words = {word for text in texts for word in draft.words(text)}

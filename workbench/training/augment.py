@@ -73,7 +73,7 @@ class Remix:
     kept: np.ndarray
 
     @classmethod
-    def draw(cls, length: int, frames: int, masking: float, frame_seconds: float, random: Random) -> "Remix":
+    def draw(cls, length: int, frames: int, masking: float, frame_seconds: float, random: Random) -> Remix:
         """`length` rows are repeated or skipped evenly to make `frames`."""
         rows = np.linspace(0, length - 1, frames).round().astype(np.int64)
         other_rows, other_share = np.roll(rows, random.integers(frames)), random.uniform(0, BLEND_A_MASK * masking)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,10 +13,9 @@ from workbench.text.units import BLANK, Units
 from workbench.training.features import Features, complete
 
 CHUNK_CLIPS = 64
-Outcome = TypeVar("Outcome")
 
 
-def map_emissions(
+def map_emissions[Outcome](
     network: Network,
     features: Features,
     function: Callable[[list[dict[str, np.ndarray]]], list[Outcome]],
