@@ -1,7 +1,7 @@
 """Our decoder against pyctcdecode and flashlight-text, on the emissions of `benchmarks.accuracy`'s runs.
 
 All read n-gram models of the training transcripts, are tuned on dev, and run on one core. It needs
-`pip install kenlm flashlight-text pygtrie && pip install --no-deps pyctcdecode`.
+`.ci/install-kenlm && pip install flashlight-text pygtrie && pip install --no-deps pyctcdecode`.
 """
 
 import logging

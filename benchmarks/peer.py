@@ -1,6 +1,6 @@
 """The default recipe against the stock one, on the same two cores. Run nothing beside it.
 
-Arguments pick parts. It needs `pip install kenlm pygtrie matplotlib && pip install --no-deps pyctcdecode`.
+Arguments pick parts. It needs `.ci/install-kenlm && pip install pygtrie && pip install --no-deps pyctcdecode`.
 """
 
 import logging

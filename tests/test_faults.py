@@ -34,7 +34,8 @@ def finish(arguments, log, **more):
 
 @pytest.fixture(params=["train", "self-train"])
 def command(request, spanish, run):
-    settings = options(QUICK | {"train.steps": 12, "train.hours": 0.01, "train.batch_seconds": 6, "augment.copies": 1})
+    small = {"train.steps": 12, "train.hours": 0.01, "train.batch_seconds": 6, "train.layers": 1}
+    settings = options(QUICK | small | {"augment.copies": 1})
     if request.param == "train":
         return ["train", spanish.folder, "--source", run.folder, *settings]
     return ["self-train", run.folder, *settings]

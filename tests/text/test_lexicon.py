@@ -66,9 +66,10 @@ def test_espeak_converts_words_singly_with_one_back_end(tmp_path, monkeypatch):
 
 
 def test_epitran_leaves_no_stranded_marks_and_reports_what_it_passed_through(tmp_path):
-    lexicon = pronouncer(tmp_path, epitran="pol-Latn").lexicon(["skarżyć", "quiz", "czas"])
-    assert lexicon.entries["skarżyć"] == [("s", "k", "a", "ʐ", "ɨ", "tɕ")]
-    assert lexicon.mangled == {"quiz": "passed through q", "skarżyć": "stranded marks"}
+    lexicon = pronouncer(tmp_path, epitran="pol-Latn").lexicon(["skarżyć", "quiz", "czas", "ḳot"])
+    assert lexicon.entries["skarżyć"] == [("s", "k", "a", "r", "ʐ", "ɨ", "tɕ")]
+    assert lexicon.entries["ḳot"] == [("k", "ɔ", "t")]
+    assert lexicon.mangled == {"quiz": "passed through q", "ḳot": "stranded marks"}
 
 
 def test_the_iso_code_suggests_back_ends():
