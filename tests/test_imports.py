@@ -1,8 +1,11 @@
 import ast
+import inspect
 import subprocess
 import sys
 
 from support import ROOT
+
+import workbench
 
 # A module may import its own layer and those before it.
 LAYERS = [
@@ -32,3 +35,10 @@ def test_imports_point_one_way():
 def test_help_loads_nothing_heavy():
     code = "import sys, workbench.cli as c; c.build_parser(); print({'torch', 'numpy', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_notebooks_can_show_every_public_signature():
+    # A type that is imported for checking only would raise NameError.
+    public = [getattr(workbench, name) for name in workbench.__all__]
+    methods = [method for one in public if inspect.isclass(one) for method in vars(one).values()]
+    assert [inspect.signature(one) for one in public + methods if inspect.isfunction(one)]

@@ -1,17 +1,47 @@
-"""`version-1/` was written by an early release, from `tone_corpus` and a random encoder. Never write it again."""
+"""A run and a language folder, written by the release that fixed version 1, which is taken from git."""
 
 import shutil
-from pathlib import Path
+import subprocess
+import sys
 
 import pytest
-from support import tone_corpus, tones, write
+from support import ROOT, options, tone_corpus, tones, write
 
 import workbench
 
+RELEASE = "a03fd14175453fee4d43db16c36392b87df8a063"
+SETTINGS = {
+    "train.steps": 500,
+    "train.layers": "all",
+    "train.pool": True,
+    "train.learning_rate": 0.003,
+    "train.batch_seconds": 4,
+    "train.masking": 0,
+    "augment.effects": [],
+    "tracking.wandb": "off",
+}
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory, tiny):
+    code, folder = tmp_path_factory.mktemp("release"), tmp_path_factory.mktemp("version-1")
+    subprocess.run(["git", "archive", "-o", code / "release.tar", RELEASE, "workbench"], cwd=ROOT, check=True)
+    shutil.unpack_archive(code / "release.tar", code)
+    language, run, corpus = folder / "language", folder / "run", tone_corpus(folder / "corpus")
+    for command in (
+        ["add", language, "--corpus", corpus, "--set=name=Tones"],
+        ["train", language, "--source", tiny["whisper"], "--out", run, *options(SETTINGS)],
+        ["evaluate", run],
+    ):
+        # `-m` looks in the working folder first.
+        subprocess.run([sys.executable, "-m", "workbench", *command], cwd=code, check=True)
+    shutil.rmtree(corpus)
+    return folder
+
 
 @pytest.fixture
-def stored(tmp_path):
-    shutil.copytree(Path(__file__).with_name("version-1"), tmp_path, dirs_exist_ok=True)
+def stored(written, tmp_path):
+    shutil.copytree(written, tmp_path, dirs_exist_ok=True)
     return tmp_path
 
 

@@ -1,5 +1,7 @@
 """A run folder: what it holds, and how it is opened and written."""
 
+from __future__ import annotations
+
 import os
 import time
 from collections.abc import Iterator

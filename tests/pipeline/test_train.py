@@ -65,7 +65,7 @@ def test_a_real_checkpoint_learns_real_speech(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("units", ["phones", "pieces"])
 def test_other_units_come_out_in_spelling(spanish, run, tmp_path, spoken, units):
-    settings = QUICK | {"train.steps": 150 if units == "pieces" else 20, "units.pieces": 45}
+    settings = QUICK | {"train.steps": 150 if units == "pieces" else 20, "train.layers": 1, "units.pieces": 45}
     other = workbench.train(spanish, tmp_path, units=units, source=run.folder, overrides=settings)
     evaluation = workbench.evaluate(other)
     assert evaluation.cer < 15 and ("per" in evaluation.summary) == (units == "phones")

@@ -1,5 +1,7 @@
 """Scoring any system's output, and comparing two runs."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -1,5 +1,7 @@
 """Times for a known transcript, and corpora made from them."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,5 +1,7 @@
 """Finding keywords in recordings, whose emissions are kept for the next search."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

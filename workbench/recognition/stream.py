@@ -1,5 +1,7 @@
 """Recognition as the audio arrives."""
 
+from __future__ import annotations
+
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 

@@ -1,5 +1,7 @@
 """Pictures of a clip, for notebooks. They need matplotlib."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np
