@@ -22,11 +22,6 @@ def measure(corpus, split, minutes, folder):
     }
 
 
-def result(corpus, split="train-1h", minutes=10):
-    key = corpus if (split, minutes) == ("train-1h", 10) else f"{corpus} {split} {minutes}"
-    return stored("accuracy", key, lambda: measure(corpus, split, minutes, RUNS / key.replace(" ", "-")))
-
-
 if __name__ == "__main__":
     for corpus in sys.argv[1:] or CORPORA:
-        result(corpus)
+        stored("accuracy", corpus, lambda: measure(corpus, "train-1h", 10, RUNS / corpus))

@@ -13,26 +13,15 @@ import numpy as np
 from flashlight.lib.text import decoder as flashlight
 from flashlight.lib.text.decoder.kenlm import KenLM
 from flashlight.lib.text.dictionary import Dictionary
-from pyctcdecode import build_ctcdecoder
 
 import workbench
-from benchmarks.common import CORPORA, RUNS, clips, stored, timed
+from benchmarks.common import CORPORA, RUNS, clips, stored
+from benchmarks.peer_decoding import TUNING_BEAM, descend, measure, pyctcdecode
 from workbench.decoding.arpa import SPACE, write_arpa
 from workbench.decoding.language_models import build_language_models
 from workbench.pipeline.learner import TRANSCRIPTS, stored_sentences
-from workbench.scoring.rates import score_texts
 
-TUNING_BEAM, BEAMS = 16, (4, 8, 16, 50)
-
-
-def pyctcdecode(symbols, folder, words):
-    decoder = build_ctcdecoder(["", *symbols[1:]], str(folder / "words.arpa"), words)
-
-    def make(beam, alpha, beta, unknown):
-        decoder.reset_params(alpha=float(alpha), beta=float(beta), unk_score_offset=float(unknown))
-        return lambda emissions: decoder.decode(emissions, beam, beam_prune_logp=-12, token_min_logp=-7)
-
-    return make, (0.5, 1.5, -2), (0.2, 1, 2)
+BEAMS = (4, 8, 16, 50)
 
 
 def _flashlight(decoder, read):
@@ -74,25 +63,6 @@ def with_lexicon(units, folder, words):
         return lambda emissions: decode(np.vstack([emissions, ending]))
 
     return make, (1.5, -1), (0.7, 2)
-
-
-def measure(decode, emissions, references):
-    texts, seconds = timed(lambda: [decode(clip) for clip in emissions])
-    score = score_texts(references, texts)
-    return {"wer": score.wer, "cer": score.cer, "times_real_time": sum(map(len, emissions)) / 50 / seconds}
-
-
-def descend(error, point, steps):
-    """Coordinate descent, with the steps halved once."""
-    errors = {point: error(point)}
-    for moves in (np.diag(steps), np.diag(steps) / 2):
-        while True:
-            for neighbour in (tuple((point + sign * move).round(3).tolist()) for move in moves for sign in (1, -1)):
-                errors[neighbour] = errors.get(neighbour) or error(neighbour)
-            if (best := min(errors, key=errors.get)) == point:
-                break
-            point = best
-    return point
 
 
 def compare(corpus):

@@ -53,7 +53,7 @@ class Stock:
         model.freeze_feature_encoder()
         return cls(model, letters, device)
 
-    def train(self, waveforms, texts, learning_rate, batch_clips, *, minutes=None, epochs=None, steps=None, watch=None):
+    def train(self, waveforms, texts, learning_rate, batch_clips, *, minutes=None, epochs=None, watch=None):
         """Returns the seconds spent and the seconds of audio heard. `watch(seconds)` runs after each step, untimed."""
         rows = [
             {"input_values": values, "labels": [self.letters.index(letter) for letter in text]}
@@ -80,7 +80,6 @@ class Stock:
                 folder,
                 per_device_train_batch_size=batch_clips,
                 num_train_epochs=epochs or 10_000,
-                max_steps=steps or -1,
                 train_sampling_strategy="group_by_length",
                 bf16=self.device.bf16,
                 use_cpu=not self.device.is_gpu,
