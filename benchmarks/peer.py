@@ -22,7 +22,7 @@ from workbench.decoding.ngram import SPECIAL, NgramModel
 from workbench.scoring.rates import score_texts
 from workbench.training.plan import matmul_rate
 
-LEARNING_RATES, BATCH_CLIPS, TUNING_MINUTES = (1e-4, 2e-4, 4e-4), (2, 4), 4
+LEARNING_RATES, BATCH_CLIPS, TUNING_MINUTES = (5e-5, 1e-4, 2e-4), (2, 4), 4
 CURVE_POINTS = 2  # in ten minutes
 DEVICE = Device.choose("cpu")
 PRECISION = "bf16" if DEVICE.bf16 else "fp32"
