@@ -22,7 +22,7 @@ from workbench.decoding.ngram import SPECIAL, NgramModel
 from workbench.scoring.rates import score_texts
 from workbench.training.plan import matmul_rate
 
-LEARNING_RATES, BATCH_CLIPS, TUNING_MINUTES = (5e-5, 1e-4, 2e-4), (2, 4), 4
+LEARNING_RATES, BATCH_CLIPS, TUNING_MINUTES = (5e-5, 1e-4, 2e-4, 4e-4), (2, 4), 4
 CURVE_POINTS = 2  # in ten minutes
 DEVICE = Device.choose("cpu")
 PRECISION = "bf16" if DEVICE.bf16 else "fp32"
@@ -120,20 +120,23 @@ def report():
                 rows.append([f"{corpus.title()}, {precision}", side, row["epochs"], *map(row["test"].get, RATES)])
             rows.append(["", "ratio", "", *(f"{ours['test'][rate] / peer['test'][rate]:.2f}" for rate in RATES)])
     publish("peer", markdown(["ten minutes", "side", "epochs", "greedy CER", "greedy WER", "CER", "WER"], rows))
-    plot(found)
+    if any(key.startswith(f"{PRECISION} ours") for key in found):
+        plot(found)
 
 
 def plot(found):
     import matplotlib.pyplot as plt
 
-    figure, panels = plt.subplots(1, len(CORPORA), figsize=(10, 3), sharey=True, layout="constrained")
-    for corpus, panel in zip(CORPORA, panels, strict=True):
+    corpora = [corpus for corpus in CORPORA if f"{PRECISION} ours {corpus} train-1h 10" in found]
+    size = (1 + 3 * len(corpora), 3)
+    figure, [panels] = plt.subplots(1, len(corpora), figsize=size, sharey=True, squeeze=False, layout="constrained")
+    for corpus, panel in zip(corpora, panels, strict=True):
         for side, label, colour in (("peer", "stock recipe", "C1"), ("ours", "workbench", "C0")):
             for key, row in found.items():
                 if key.startswith(f"{PRECISION} {side} {corpus} train-1h"):
                     panel.plot(*zip(*row["curve"], strict=True), "o-", color=colour, label=label)
                     label = None
-        panel.set(title=f"{corpus.title()}, {PRECISION}", xlabel="minutes", xlim=0, ylim=(0, 50))
+        panel.set(title=f"{corpus.title()}, {PRECISION}", xlabel="minutes", xlim=0, ylim=(0, 30))
     panels[0].set_ylabel("greedy dev CER %")
     panels[0].legend()
     figure.savefig(ROOT / "docs" / "error-against-time.png", dpi=90)

@@ -156,20 +156,27 @@ def test_an_interrupted_run_resumes_to_the_very_same_weights(spanish, tiny, tmp_
     )
 
 
-def test_running_out_of_memory_splits_the_batch_and_goes_on(spanish, tiny, tmp_path, monkeypatch, any_output, capsys):
-    original = Gradients._loss
+def test_running_out_of_memory_splits_the_batch_and_then_checkpoints(
+    spanish, tiny, tmp_path, monkeypatch, any_output, capsys
+):
+    original = Gradients._inputs
 
     def small_memory(own, examples, step):
-        if len(examples) > 1:
+        if len(examples) > 1 or (step > 1 and not own.network.checkpointing) or step > 2:
             raise torch.OutOfMemoryError
         return original(own, examples, step)
 
-    monkeypatch.setattr(Gradients, "_loss", small_memory)
-    assert (
-        workbench.train(spanish, tmp_path, source=tiny["whisper"], overrides=TINY | {"train.steps": 5}).record["steps"]
-        == 5
-    )
-    assert "Out of memory" in capsys.readouterr().err
+    def train(steps):
+        return workbench.train(
+            spanish, tmp_path / str(steps), source=tiny["whisper"], overrides=TINY | {"train.steps": steps}
+        )
+
+    monkeypatch.setattr(Gradients, "_inputs", small_memory)
+    assert train(3).record["steps"] == 3
+    said = capsys.readouterr().err
+    assert said.index("each batch in 2 parts") < said.index("with checkpointing")
+    with pytest.raises(workbench.WorkbenchError, match="One clip alone"):
+        train(4)
 
 
 def test_two_processes_make_the_same_updates_as_one(spanish, run, tmp_path):

@@ -42,7 +42,7 @@ def test_dev_and_a_pool_are_cached_even_for_one_epoch():
 
 def test_more_time_trains_more_and_a_gpu_with_much_data_trains_all():
     assert plan(1, 600).frozen > plan(1, 7200).frozen
-    assert (plan(500, device="gpu").frozen, plan(500, device="gpu").checkpointing) == (0, True)
+    assert plan(500, device="gpu").frozen == 0
 
 
 @pytest.mark.parametrize(("layers", "frozen"), [(0, 11), (2, 9), ("all", 0)])

@@ -57,6 +57,10 @@ class Encoder(nn.Module):
     def pretrained(cls, source: str, config: Any, layers: int) -> tuple[Encoder, EnglishHead | None]:
         raise NotImplementedError
 
+    def train(self, mode: bool = True) -> Encoder:
+        # There is no dropout, and batch norm keeps its English statistics: small padded batches would give worse ones.
+        return super().train(False)
+
     def frames(self, samples: int) -> int:
         raise NotImplementedError
 

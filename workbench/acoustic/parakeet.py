@@ -75,10 +75,6 @@ class ParakeetEncoder(Encoder):
         tokens = [(names | {config.pad_token_id: ""}).get(number) for number in range(config.vocab_size)]
         return encoder, EnglishHead(tokens, stock.ctc_head.weight.detach()[..., 0], stock.ctc_head.bias.detach())
 
-    def train(self, mode: bool = True) -> ParakeetEncoder:
-        # Batch norm keeps its English statistics: small padded batches would give it worse ones.
-        return super().train(False)
-
     def frames(self, samples: int) -> int:
         return math.ceil(samples // self.feature_hop / self.model.config.subsampling_factor)
 

@@ -109,7 +109,7 @@ class Wav2Vec2Encoder(Encoder):
     def run_layer(self, index: int, hidden: Tensor, mask: Tensor | None) -> Tensor:
         if self.model.config.model_type != "wavlm":
             # On a CPU the fused kernel's backward pass is slower than the plain products.
-            self.model.config._attn_implementation = "eager" if self.training and hidden.is_cpu else "sdpa"
+            self.model.config._attn_implementation = "eager" if torch.is_grad_enabled() and hidden.is_cpu else "sdpa"
             return self.layers[index](hidden, attention_mask=attention_bias(mask, hidden.dtype))
         # WavLM's first layer owns the relative position bias of them all.
         first: Any = self.layers[0]

@@ -24,6 +24,7 @@ class Optimizer:
         self.parameters = list(parameters.values())
         self._sizes = [parameter.numel() for parameter in self.parameters]
         self.weights = torch.cat([parameter.detach().float().flatten() for parameter in self.parameters])
+        self._installed = [parameter.data.view(-1) for parameter in self.parameters]
         self.average, self.gradient = self.weights.clone(), torch.zeros_like(self.weights)
         self._gradients, self._received = self.gradient.split(self._sizes), set[int]()
         for number, parameter in enumerate(self.parameters):
@@ -59,8 +60,7 @@ class Optimizer:
         return True
 
     def install(self, weights: Tensor) -> None:
-        for parameter, values in zip(self.parameters, weights.split(self._sizes), strict=True):
-            parameter.data.copy_(values.view_as(parameter))
+        torch._foreach_copy_(self._installed, weights.split(self._sizes))
 
     @contextmanager
     def averaged(self) -> Iterator[None]:

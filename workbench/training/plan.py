@@ -16,7 +16,8 @@ from workbench.settings import Settings
 
 QUICK_SOURCE, CPU_SOURCE, GPU_SOURCE = ("openai/whisper-base.en", "openai/whisper-small.en", "openai/whisper-medium.en")
 QUICK_FLOPS = 4e13  # with less than this to spend, the smaller encoder gets further
-CPU_EFFICIENCY, GPU_EFFICIENCY = 0.42, 0.25  # share of the matrix-multiply rate that training reaches
+# Shares of the matrix-multiply rate that training reaches: the slower the products, the less all else counts.
+FP32_EFFICIENCY, BF16_EFFICIENCY, GPU_EFFICIENCY = 0.7, 0.42, 0.25
 HEAD_FLOPS = 1.5e8  # a second of audio
 WHOLE_ENCODER_HOURS = 20  # from here on a GPU trains every block
 # Whether frames are pooled, and how many layers are trained: the dearest that leaves enough epochs wins.
@@ -87,7 +88,8 @@ def matmul_rate(device: Device) -> float:
 
 def working_rate(device: Device) -> float:
     """What all processes together can be expected to sustain."""
-    return sum(processes.gather([matmul_rate(device)])) * (GPU_EFFICIENCY if device.is_gpu else CPU_EFFICIENCY)
+    efficiency = GPU_EFFICIENCY if device.is_gpu else BF16_EFFICIENCY if device.bf16 else FP32_EFFICIENCY
+    return sum(processes.gather([matmul_rate(device)])) * efficiency
 
 
 def default_source(device: Device, rate: float, seconds: float | None) -> str:
@@ -209,7 +211,7 @@ def make_plan(settings: Settings, situation: Situation, student: bool = False) -
         head_learning_rate=train.head_learning_rate or 1e-3,
         batch_seconds=batch_seconds,
         masking=min(0.2, 0.04 + 0.02 * expected) if train.masking is None else train.masking,
-        checkpointing=device.is_gpu and frozen == 0 if train.checkpointing is None else train.checkpointing,
+        checkpointing=bool(train.checkpointing),
         hours=hours,
         steps=train.steps,
         audio_seconds=(train.epochs or (0 if train.steps else asked or 0)) * 3600 * hours or None,

@@ -49,52 +49,45 @@ class Gradients:
 
     def __call__(self, examples: Sequence[Example], step: int, letters: int) -> float:
         """Returns the loss a letter. `letters` counts the whole batch."""
-        while (loss := self._try(examples, step, letters)) is None:
-            if self.parts >= len(examples):
-                raise WorkbenchError(
-                    "One clip alone does not fit in the GPU's memory. Lower train.max_seconds or train.layers, "
-                    "or set train.checkpointing = true."
-                )
-            self.parts *= 2
+        while (loss := self._try(examples, step, max(letters, 1))) is None:
+            notice(f"Out of memory: going on {self._save_memory(len(examples))}.")
             torch.cuda.empty_cache()
-            notice(f"Out of memory: going on with each batch in {self.parts} parts.")
         # One sum after all parts, not DDP's hooks: a process that retries or has no clips cannot hang the rest.
         processes.add_up(self.optimizer.gradient)
         processes.add_up(loss)
         return loss.item()
 
+    def _save_memory(self, clips: int) -> str:
+        """Takes the next measure, in the order of what they cost in speed."""
+        if self.parts < clips:
+            self.parts *= 2
+            return f"with each batch in {self.parts} parts"
+        if not self.network.checkpointing:
+            self.network.checkpointing = True
+            return "with checkpointing"
+        raise WorkbenchError(
+            "One clip alone does not fit in the GPU's memory. Lower train.max_seconds or train.layers."
+        )
+
     def _try(self, examples: Sequence[Example], step: int, letters: int) -> Tensor | None:
         torch.manual_seed(hash((self.seed, step, processes.rank())))  # for dropout
-        total = torch.zeros((), device=self.network.device.where)
+        if not self.network.training:  # switching visits every module
+            self.network.train()
         try:
+            total = torch.zeros((), device=self.network.device.where)
             with self.optimizer.collecting():
-                for part in range(min(self.parts, len(examples))):
-                    loss = self._loss(examples[part :: self.parts], step) / max(letters, 1)
+                for part in (examples[first :: self.parts] for first in range(min(self.parts, len(examples)))):
+                    loss = _loss(part, letters, *self.network(*self._inputs(part, step)))
                     loss.backward()
                     total += loss.detach()
         except torch.OutOfMemoryError:
             return None
         return total
 
-    def _loss(self, examples: Sequence[Example], step: int) -> Tensor:
-        network = self.network
-        inputs = complete(network.eval(), [example.fetched for example in examples])
+    def _inputs(self, examples: Sequence[Example], step: int) -> tuple[Tensor, Tensor]:
+        inputs = complete(self.network, [example.fetched for example in examples])
         remixes = [self._remix(len(hidden), example, step) for hidden, example in zip(inputs, examples, strict=True)]
-        emissions, lengths = network.train()(*remix(inputs, remixes))
-        losses = []
-        for head, scores in emissions.items():
-            if rows := [row for row, example in enumerate(examples) if head in example.labels]:
-                labels = [examples[row].labels[head] for row in rows]
-                each = functional.ctc_loss(
-                    scores[rows].transpose(0, 1),
-                    torch.tensor([label for clip in labels for label in clip], dtype=torch.long, device=scores.device),
-                    lengths[rows],
-                    torch.tensor([len(clip) for clip in labels]),
-                    reduction="none",
-                    zero_infinity=True,
-                )
-                losses.append(each.sum() * examples[rows[0]].source.targets[head].weight)
-        return torch.stack(losses).sum()
+        return remix(inputs, remixes)
 
     def _remix(self, length: int, example: Example, step: int) -> Remix:
         network = self.network
@@ -108,3 +101,20 @@ class Gradients:
         frames = max(round(natural * ratio), int(np.ceil(needed)), 1) if retimed else length
         random = np.random.default_rng([self.seed, step, example.position, 1])
         return Remix.draw(length, frames, example.source.masking, hop / SAMPLE_RATE, random)
+
+
+def _loss(examples: Sequence[Example], letters: int, emissions: dict[str, Tensor], lengths: Tensor) -> Tensor:
+    losses, frames = [], lengths.cpu()
+    for head, scores in emissions.items():
+        if rows := [row for row, example in enumerate(examples) if head in example.labels]:
+            labels = [examples[row].labels[head] for row in rows]
+            total = functional.ctc_loss(
+                scores[rows].transpose(0, 1),
+                torch.tensor([label for clip in labels for label in clip], dtype=torch.long, device=scores.device),
+                frames[rows],
+                torch.tensor([len(clip) for clip in labels]),
+                reduction="sum",
+                zero_infinity=True,
+            )
+            losses.append(total * (examples[rows[0]].source.targets[head].weight / letters))
+    return torch.stack(losses).sum()
