@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,7 @@ class Wav2Vec2Encoder(Encoder):
         )
         self.width = self.model.config.hidden_size
         self.hop = self.feature_hop = math.prod(self.model.config.conv_stride)
+        self.replayable = self.model.config.model_type != "wavlm"
 
     @property
     def layers(self) -> nn.ModuleList:  # type: ignore[override]
@@ -94,7 +96,9 @@ class Wav2Vec2Encoder(Encoder):
         # One clip at a time, so the group norm never sees padding.
         if self.config["normalise"]:
             waveform = (waveform - waveform.mean()) / (waveform.var(correction=0) + 1e-7).sqrt()
-        return self.model.feature_extractor(waveform[None])[0].T
+        # cuDNN would plan anew for each length.
+        with torch.backends.cudnn.flags(enabled=False) if waveform.is_cuda else nullcontext():
+            return self.model.feature_extractor(waveform[None])[0].T
 
     def front_modules(self) -> list[nn.Module]:
         return [self.model.feature_projection, self.model.encoder.pos_conv_embed]
