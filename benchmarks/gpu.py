@@ -79,27 +79,22 @@ def disagreement(source, device):
 
 
 def gradient_disagreement(source, device, plan):
-    """The worst relative distance from the CPU's gradient, by way of computing it. Shapes recur, and are padded."""
+    """The worst relative distance from the CPU's gradient, over a few batches."""
     network, data = network_of(source), SimpleNamespace(masking=0.1, targets={"graphemes": Target(None)})
     batches = [
         [Example(row, data, len(wave), wave, {"graphemes": [2 + row, 5]}) for row, wave in enumerate(noise(*sizes))]
         for sizes in ([23_000, 21_000], range(9000, 9900, 100), [22_500, 16_000], range(9100, 9600, 50))
     ]
 
-    def gradients(where, replay):
+    def gradients(where):
         own = copy.deepcopy(network).place(where, 0)
-        compute = Gradients(own, optimizer := Optimizer(own.trained_parameters(), plan), 0, 0.1, 1, replay)
+        compute = Gradients(own, optimizer := Optimizer(own.trained_parameters(), plan), 0, 0.1, 1)
         for step, examples in enumerate(batches):
             compute(examples, step, 10)
             yield optimizer.gradient.to("cpu", copy=True)
 
-    truth = list(gradients(Device.choose("cpu", "fp32"), False))
-    return {
-        way: max(
-            float(one.dist(true) / true.norm()) for one, true in zip(gradients(device, replay), truth, strict=True)
-        )
-        for way, replay in {"plain": False, "replayed": device.is_gpu}.items()
-    }
+    pairs = zip(gradients(device), gradients(Device.choose("cpu", "fp32")), strict=True)
+    return float(np.max([one.dist(true) / true.norm() for one, true in pairs]))
 
 
 def survives_little_memory(language, folder, source):
@@ -157,10 +152,9 @@ def main():
             print(
                 f"{family} on {device}: {gap:.4f} from the CPU; loss {first:.2f} to {last:.2f}; {speed:.0f} x real time"
             )
-            distances = gradient_disagreement(source, device, Plan(**run.record["plan"]))
-            print("  gradients from the CPU's:", *(f"{way} {value:.3f}" for way, value in distances.items()))
-            failed |= not (gap < TOLERANCE and last < LEARNT * first)
-            failed |= not all(value < GRADIENT_TOLERANCE for value in distances.values())
+            distance = gradient_disagreement(source, device, Plan(**run.record["plan"]))
+            print(f"  its gradient is {distance:.3f} from the CPU's")
+            failed |= not (gap < TOLERANCE and distance < GRADIENT_TOLERANCE and last < LEARNT * first)
         longer = workbench.add(Path(name, "longer"), tone_corpus(Path(name, "clips"), options.clips, 3, 17))
         ours, peer = throughput(longer, Path(name), device, options.epochs)
         print(f"Training wav2vec2-base: {ours:.0f} x real time, and the stock recipe {peer:.0f}.")

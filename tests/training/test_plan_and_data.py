@@ -13,7 +13,6 @@ from workbench.settings import resolve
 from workbench.training.augment import CHANCES, Effects, Remix, remix
 from workbench.training.batches import DataSource, batches
 from workbench.training.plan import Situation, make_plan
-from workbench.training.replay import rounded_size
 
 SMALL = Shape("whisper", 12, 768, 50, 7.1e6, 2e8, 10, 30)
 
@@ -44,20 +43,6 @@ def test_dev_and_a_pool_are_cached_even_for_one_epoch():
 def test_more_time_trains_more_and_a_gpu_with_much_data_trains_all():
     assert plan(1, 600).frozen > plan(1, 7200).frozen
     assert plan(500, device="gpu").frozen == 0
-
-
-def test_passes_are_replayed_only_where_a_gpu_would_wait():
-    assert plan(1, device="gpu").replay
-    assert not plan(1, device="gpu", batch_seconds=600).replay
-    assert not plan(1, device="gpu", accumulate=2).replay
-    assert not plan(1, device="gpu", checkpointing=True).replay
-    assert not plan(1).replay
-
-
-def test_replayed_shapes_are_few_and_little_padded():
-    rounded = {size: rounded_size(size) for size in range(1, 3001)}
-    assert all(size <= padded < 1.25 * size for size, padded in rounded.items())
-    assert len(set(rounded.values())) < 45
 
 
 @pytest.mark.parametrize(("layers", "frozen"), [(0, 11), (2, 9), ("all", 0)])

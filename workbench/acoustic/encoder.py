@@ -43,7 +43,6 @@ class Encoder(nn.Module):
     feature_hop: int
     width: int
     layers: nn.ModuleList
-    replayable = True  # as a CUDA graph: nothing is copied from the host during a pass
 
     def __init__(self, config: dict[str, Any]) -> None:
         """Builds the modules from `config` alone, which is JSON."""

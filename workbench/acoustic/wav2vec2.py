@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +40,6 @@ class Wav2Vec2Encoder(Encoder):
         )
         self.width = self.model.config.hidden_size
         self.hop = self.feature_hop = math.prod(self.model.config.conv_stride)
-        self.replayable = self.model.config.model_type != "wavlm"
 
     @property
     def layers(self) -> nn.ModuleList:  # type: ignore[override]
@@ -96,9 +94,7 @@ class Wav2Vec2Encoder(Encoder):
         # One clip at a time, so the group norm never sees padding.
         if self.config["normalise"]:
             waveform = (waveform - waveform.mean()) / (waveform.var(correction=0) + 1e-7).sqrt()
-        # cuDNN would plan anew for each length.
-        with torch.backends.cudnn.flags(enabled=False) if waveform.is_cuda else nullcontext():
-            return self.model.feature_extractor(waveform[None])[0].T
+        return self.model.feature_extractor(waveform[None])[0].T
 
     def front_modules(self) -> list[nn.Module]:
         return [self.model.feature_projection, self.model.encoder.pos_conv_embed]

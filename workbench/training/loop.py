@@ -54,7 +54,7 @@ class Trainer:
         network.head.set_dropout(plan.masking / 2)
         self.optimizer = Optimizer(network.trained_parameters(), plan)
         self.gradients = Gradients(
-            network, self.optimizer, self.seed, settings.augment.tempo, settings.train.accumulate, plan.replay
+            network, self.optimizer, self.seed, settings.augment.tempo, settings.train.accumulate
         )
         self.state = State(self.optimizer, work / CHECKPOINT_FILE)
         self.state.counters.allowed_seconds = processes.from_first(seconds)

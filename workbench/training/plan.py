@@ -19,7 +19,6 @@ QUICK_FLOPS = 4e13  # with less than this to spend, the smaller encoder gets fur
 # Shares of the matrix-multiply rate that training reaches: the slower the products, the less all else counts.
 FP32_EFFICIENCY, BF16_EFFICIENCY, GPU_EFFICIENCY = 0.7, 0.42, 0.25
 HEAD_FLOPS = 1.5e8  # a second of audio
-REPLAY_SECONDS = 0.004  # of a layer in a step, at the working rate; with less, a GPU waits for Python
 WHOLE_ENCODER_HOURS = 20  # from here on a GPU trains every block
 # Whether frames are pooled, and how many layers are trained: the dearest that leaves enough epochs wins.
 RECIPES = ((True, 3), (False, 3), (False, 5))
@@ -48,7 +47,6 @@ class Plan:
     device: str
     expected_epochs: float
     expected_minutes: float
-    replay: bool = False  # the passes as CUDA graphs
 
     def __str__(self) -> str:
         first = max(self.frozen, 1)
@@ -201,7 +199,6 @@ def make_plan(settings: Settings, situation: Situation, student: bool = False) -
         copies, trained_cost = None, trained_cost + frozen_cost
     setup = frozen_cost * cached
     expected = epochs(setup, trained_cost)
-    layer_seconds = 6 * shape.layer_parameters * shape.frames_a_second * batch_seconds / situation.rate
     return Plan(
         source=situation.source,
         source_layers=shape.layers,
@@ -223,5 +220,4 @@ def make_plan(settings: Settings, situation: Situation, student: bool = False) -
         device=str(device) + f" x {processes.count()}" * (processes.count() > 1),
         expected_epochs=expected,
         expected_minutes=(setup + expected * trained_cost) / 60,
-        replay=device.is_gpu and train.accumulate == 1 and not train.checkpointing and layer_seconds < REPLAY_SECONDS,
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -19,7 +18,6 @@ from workbench.training.augment import Remix, remix
 from workbench.training.batches import Batch, DataSource
 from workbench.training.features import complete
 from workbench.training.optimizer import Optimizer
-from workbench.training.replay import Replay
 
 
 @dataclass(frozen=True)
@@ -46,11 +44,8 @@ def load_examples(sources: Sequence[DataSource], batch: Batch) -> list[Example]:
 class Gradients:
     """Fills the optimiser's gradient with that of a batch's loss, however many processes share it."""
 
-    def __init__(
-        self, network: Network, optimizer: Optimizer, seed: int, tempo: float, parts: int, replay: bool = False
-    ) -> None:
+    def __init__(self, network: Network, optimizer: Optimizer, seed: int, tempo: float, parts: int) -> None:
         self.network, self.optimizer, self.seed, self.tempo, self.parts = network, optimizer, seed, tempo, parts
-        self.replay = Replay(network, optimizer) if replay and network.encoder.replayable else None
 
     def __call__(self, examples: Sequence[Example], step: int, letters: int) -> float:
         """Returns the loss a letter. `letters` counts the whole batch."""
@@ -64,9 +59,6 @@ class Gradients:
 
     def _save_memory(self, clips: int) -> str:
         """Takes the next measure, in the order of what they cost in speed."""
-        if self.replay:
-            self.replay = None
-            return "without CUDA graphs"
         if self.parts < clips:
             self.parts *= 2
             return f"with each batch in {self.parts} parts"
@@ -82,8 +74,6 @@ class Gradients:
         if not self.network.training:  # switching visits every module
             self.network.train()
         try:
-            if self.replay and examples:
-                return self.replay(*self._inputs(examples, step), partial(_loss, examples, letters))
             total = torch.zeros((), device=self.network.device.where)
             with self.optimizer.collecting():
                 for part in (examples[first :: self.parts] for first in range(min(self.parts, len(examples)))):
