@@ -2,6 +2,8 @@ import json
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ import workbench
 from workbench.corpus.audio import load_audio, write_wav
 from workbench.pipeline.learner import TRANSCRIPTS, Learner, stored_sentences
 from workbench.training import loop
+from workbench.training.state import Counters
 from workbench.training.step import Gradients
 
 TINY = QUICK | {
@@ -321,3 +324,19 @@ def test_self_training_learns_words_apart_from_the_transcripts(spanish, run, tmp
     old, new, later = (set(one.load_model().language_models.words.vocabulary) for one in (seed, student, adapted))
     assert (new > old) == learn_words == student.record["helped"] and later == new | {"ministro"}
     assert stored_sentences(student, TRANSCRIPTS) == stored_sentences(seed, TRANSCRIPTS)
+
+
+@pytest.mark.parametrize(("dev_seconds", "left"), [(9, 582), (100, 540)])
+def test_time_is_kept_back_for_reading_dev_after_the_last_step(monkeypatch, dev_seconds, left):
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr(loop, "time", SimpleNamespace(time=lambda: clock.now))
+
+    def measure(network):
+        clock.now += dev_seconds
+        return {"cer": 10, "written": 1}
+
+    trainer = mock.MagicMock(dev_sets=[SimpleNamespace(measure=measure)])
+    trainer.state.counters = Counters(allowed_seconds=600)
+    for _ in range(2):
+        loop.Trainer.evaluate(trainer)
+    assert trainer.state.counters.allowed_seconds == left

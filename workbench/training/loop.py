@@ -25,6 +25,7 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_SECONDS = {"cpu": 50, "cuda": 600}
 DEV_POINTS = (0.1, 0.3, 0.6, 0.85, 1.0)  # of the schedule; the best comes late
 TRAINING_A_DEV = 4  # hours trained on, at least, for each hour of dev that is scored
+MAX_DEV_RESERVE = 0.1  # of the time for training
 MAX_BAD_STEPS = 10
 SILENT = 0.02  # letters written for each in the references
 SILENT_STEPS = 400  # by when a healthy model has long been writing
@@ -92,9 +93,12 @@ class Trainer:
                 bar.update(counters.progress - bar.n)
 
     def evaluate(self) -> None:
-        counters = self.state.counters
+        counters, began = self.state.counters, time.time()
         with self.optimizer.averaged():
             measures = [dev.measure(self.network.eval()) for dev in self.dev_sets]
+        if counters.allowed_seconds and not counters.history:
+            # Dev is read twice after the last step: to score it, and to tune the decoder.
+            counters.allowed_seconds -= min(2 * (time.time() - began), MAX_DEV_RESERVE * counters.allowed_seconds)
         dev = {name: float(np.mean([measure[name] for measure in measures])) for name in measures[0]}
         if counters.best_error is None or dev["cer"] <= counters.best_error:
             counters.best_error = dev["cer"]
