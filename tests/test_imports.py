@@ -1,5 +1,7 @@
 import ast
 import inspect
+import os
+import socket
 import subprocess
 import sys
 
@@ -42,3 +44,14 @@ def test_notebooks_can_show_every_public_signature():
     public = [getattr(workbench, name) for name in workbench.__all__]
     methods = [method for one in public if inspect.isclass(one) for method in vars(one).values()]
     assert [inspect.signature(one) for one in public + methods if inspect.isfunction(one)]
+
+
+def test_the_hub_can_be_reached_with_an_endless_timeout():
+    code = "import sys, workbench, huggingface_hub as hub; hub.get_hf_file_metadata(sys.argv[1])"
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        line = [sys.executable, "-c", code, f"http://127.0.0.1:{server.getsockname()[1]}/file"]
+        with subprocess.Popen(line, env=os.environ | {"HF_HUB_ETAG_TIMEOUT": "1500000000"}) as client:
+            server.settimeout(60)
+            request = server.accept()[0].recv(10)
+            client.kill()
+    assert request == b"HEAD /file"

@@ -10,6 +10,9 @@ from typing import Any
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # By default torch's threads spin so long for one another that one other busy program slows them tenfold.
 os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+# httpcore2 2.19, under the hub's client, overflows on a timeout of over 24 days, which is how people say "never".
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > 86_400:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "86400"
 
 _HOMES = {
     "Language": "language",
