@@ -1,5 +1,6 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+INSTALL ?= $(BIN)/pip install
 
 .PHONY: demo test lint notebooks gpu-check
 
@@ -22,9 +23,9 @@ gpu-check: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e .
+	$(INSTALL) --quiet -c constraints.txt -e .
 	touch $@
 
 .venv/installed-%: .venv/installed
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[$*]'
+	$(INSTALL) --quiet -c constraints.txt -e '.[$*]'
 	touch $@

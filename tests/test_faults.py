@@ -15,7 +15,7 @@ import workbench
 # Forking from a process that has done the imports saves seconds a command.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["workbench.pipeline.train", "workbench.pipeline.self_train", "datasets"])
-KILL_POINTS = 10  # for each of the two commands
+KILLED_RUNS = 5  # of each of the two commands; each is killed twice
 
 
 def start(arguments, log, cache=None, limits=None):
@@ -53,12 +53,14 @@ def test_a_command_killed_at_any_moment_resumes_to_the_very_same_run(command, tm
     began = time.time()
     assert finish([*command, "--out", tmp_path / "whole"], log)[0] == 0
     seconds = time.time() - began
-    for point in range(KILL_POINTS):
-        line = [*command, "--out", tmp_path / str(point)]
-        (process := start(line, log)).join(seconds * (point + chance.random()) / KILL_POINTS)
-        if process.is_alive():
-            os.kill(process.pid, chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT]))
-        process.join()
+    for point in range(KILLED_RUNS):
+        line, share = [*command, "--out", tmp_path / str(point)], (point + chance.random()) / KILLED_RUNS
+        for wait in (share, (1 - share) * chance.uniform(0.3, 1)):
+            (process := start(line, log)).join(seconds * wait)
+            if process.is_alive():
+                os.kill(process.pid, chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT]))
+            process.join()
+            resumed += "Resuming at step" in log.read_text()
         status, messages = finish(line, log)
         assert status == 0, messages
         assert outcome(tmp_path / str(point)) == outcome(tmp_path / "whole")
