@@ -22,7 +22,7 @@ def plan(hours, seconds=None, device="cpu", student=False, **overrides):
         {"name": "x", "corpus": "x"}, {f"train.{key}": value for key, value in overrides.items()}, "test"
     )
     gpu = SimpleNamespace(is_gpu=True)
-    where, rate = (gpu, 1e14) if device == "gpu" else (Device(torch.device("cpu"), True), 4e11)
+    where, rate = (gpu, 1e14) if device == "gpu" else (Device(torch.device("cpu"), device == "cpu"), 4e11)
     return make_plan(settings, Situation("small", SMALL, where, rate, hours, 0.2, seconds), student)
 
 
@@ -43,6 +43,17 @@ def test_dev_and_a_pool_are_cached_even_for_one_epoch():
 def test_more_time_trains_more_and_a_gpu_with_much_data_trains_all():
     assert plan(1, 600).frozen > plan(1, 7200).frozen
     assert plan(500, device="gpu").frozen == 0
+
+
+def test_a_short_run_in_fp32_makes_more_updates_unless_told_how_many():
+    assert [plan(1, device="fp32", epochs=epochs).batch_seconds for epochs in (1, 4.5, 12)] == [8, 12, 16]
+    assert plan(1, epochs=1).batch_seconds == plan(1, device="fp32", steps=100).batch_seconds == 16
+    assert plan(1, device="fp32", epochs=1, batch_seconds=20).batch_seconds == 20
+
+
+def test_masking_grows_with_repetition():
+    assert [plan(1, epochs=epochs).masking for epochs in (1, 4.3, 8)] == [0, pytest.approx(0.09), 0.2]
+    assert plan(1, epochs=1, student=True).masking > 0
 
 
 @pytest.mark.parametrize(("layers", "frozen"), [(0, 11), (2, 9), ("all", 0)])

@@ -24,6 +24,7 @@ WHOLE_ENCODER_HOURS = 20  # from here on a GPU trains every block
 RECIPES = ((True, 3), (False, 3), (False, 5))
 ENOUGH_EPOCHS = 12
 EPOCHS_A_COPY, MAX_COPIES = 9, 12
+CPU_BATCH_SECONDS, SHORT_RUN_HOURS = 16, 8  # in fp32, a run that hears less takes smaller batches
 
 
 @dataclass(frozen=True)
@@ -147,10 +148,8 @@ def make_plan(settings: Settings, situation: Situation, student: bool = False) -
         raise WorkbenchError(
             f"train.keep_layers and train.layers cannot exceed the {min(layers, shape.layers)} layers there are."
         )
-    batch_seconds = (
-        train.batch_seconds
-        or (min(160, 24 + 8 * hours) if device.is_gpu else 16) * processes.count() * train.accumulate
-    )
+    usual_batch = min(160, 24 + 8 * hours) if device.is_gpu else CPU_BATCH_SECONDS
+    batch_seconds = train.batch_seconds or usual_batch * processes.count() * train.accumulate
     lengths = [train.epochs, train.steps and train.steps * batch_seconds / 3600 / hours]
     asked = min(filter(None, lengths), default=None)
     if not asked and situation.seconds is None:
@@ -199,6 +198,11 @@ def make_plan(settings: Settings, situation: Situation, student: bool = False) -
         copies, trained_cost = None, trained_cost + frozen_cost
     setup = frozen_cost * cached
     expected = epochs(setup, trained_cost)
+    if not (train.batch_seconds or train.steps or student or device.is_gpu or device.bf16):
+        # A short run lacks updates more than audio, and beside fp32's products an update costs little.
+        batch_seconds = round(batch_seconds * min(1, max(0.5, math.sqrt(expected * hours / SHORT_RUN_HOURS))))
+    # Audio that is heard once cannot be learnt by heart, but a student can copy its teacher.
+    masking = 0.04 + 0.02 * expected if student else 0.03 * max(0, expected - 1.3)
     return Plan(
         source=situation.source,
         source_layers=shape.layers,
@@ -210,7 +214,7 @@ def make_plan(settings: Settings, situation: Situation, student: bool = False) -
         or 1.5e-4 * min(1, 768 / shape.width) * min(1, math.sqrt(3 / max(layers + 1 - frozen, 1))),
         head_learning_rate=train.head_learning_rate or 1e-3,
         batch_seconds=batch_seconds,
-        masking=min(0.2, 0.04 + 0.02 * expected) if train.masking is None else train.masking,
+        masking=min(0.2, masking) if train.masking is None else train.masking,
         checkpointing=bool(train.checkpointing),
         hours=hours,
         steps=train.steps,
