@@ -18,12 +18,11 @@ import torch
 import transformers
 
 import workbench
-from benchmarks.stock import SAME_LAYERS, Stock
+from benchmarks.throughput import our_speed, stock_speed
 from workbench.acoustic.device import Device
 from workbench.acoustic.network import Architecture, Network
 from workbench.acoustic.sources import Source
-from workbench.corpus.audio import load_audio, write_wav
-from workbench.corpus.catalogue import read_catalogue
+from workbench.corpus.audio import write_wav
 from workbench.files import write_json, write_text
 from workbench.training import loop
 from workbench.training.batches import Target
@@ -114,13 +113,8 @@ def throughput(language, folder, device, epochs):
     """Times real time, ours and the peer's, training all of a wav2vec2-base above its convolutions."""
     transformers.Wav2Vec2ForCTC(transformers.Wav2Vec2Config()).save_pretrained(source := folder / "base")
     write_json(source / "vocab.json", {"<pad>": 0, "|": 1})
-    settings = SAME_LAYERS | {"train.epochs": epochs, "train.device": device.where.type, "tracking.wandb": "off"}
-    record = workbench.train(language, folder / "run", source=source, overrides=settings).record
-    clips = read_catalogue(language).split("train")
-    waveforms, texts = [load_audio(one.audio) for one in clips], [one.text for one in clips]
-    batch_clips = round(record["plan"]["batch_seconds"] * record["utterances"] / 3600 / record["hours"])
-    seconds, heard = Stock.start(texts, device, source).train(waveforms, texts, 1e-4, batch_clips, epochs=epochs)
-    return 3600 * record["hours_heard"] / record["training_seconds"], heard / seconds
+    ours, batch_clips = our_speed(language, folder / "run", device, epochs, source)
+    return ours, stock_speed(language, device, epochs, batch_clips, source)
 
 
 def main():

@@ -21,8 +21,6 @@ NO_DROPOUT = dict.fromkeys(
 )
 WARM_UP = 0.1
 GPU_PADDING = 8000  # samples; cuDNN plans anew for each length, so fewer lengths make it 40% faster
-# Our settings for training what it trains.
-SAME_LAYERS = {"train.keep_layers": 12, "train.layers": "all", "train.head": "linear", "augment.effects": []}
 EXTRACTOR = transformers.Wav2Vec2FeatureExtractor()
 
 
