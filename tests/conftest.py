@@ -1,5 +1,6 @@
 import json
 import os
+from unittest import mock
 
 import pytest
 from support import QUICK
@@ -14,17 +15,32 @@ def _own_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def spanish(tmp_path_factory):
-    """A language folder for 120 synthetic clips, which are in ../corpus."""
-    return workbench.demo_language(tmp_path_factory.mktemp("demo"), clips=120)
+    """A language folder for 120 synthetic clips, which are in ../corpus with 16 untranscribed ones."""
+    language = workbench.demo_language(tmp_path_factory.mktemp("demo"), clips=120)
+    for file in sorted((language.folder.parent / "corpus" / "untranscribed").iterdir())[16:]:
+        file.unlink()
+    return language
 
 
 @pytest.fixture(scope="session")
 def run(spanish):
-    """The smallest real checkpoint, trained until it reads the synthetic speech well."""
-    settings = {"train.steps": 220, "train.layers": 1, "train.pool": True, "units.phone_loss": 0.3, "decode.beam": 16}
-    return workbench.train(
-        spanish, spanish.folder.parent / "run", source="openai/whisper-tiny.en", overrides=QUICK | settings
-    )
+    """Half of the smallest real checkpoint under a narrow head, trained until it reads the synthetic speech well."""
+    settings = QUICK | {
+        "train.steps": 220,
+        "train.batch_seconds": 8,
+        "train.keep_layers": 2,
+        "train.layers": 1,
+        "train.pool": True,
+        "train.learning_rate": 5e-4,
+        "train.head_learning_rate": 3e-3,
+        "train.masking": 0,
+        "units.phone_loss": 0.3,
+        "decode.beam": 16,
+    }
+    with mock.patch("workbench.acoustic.head.WIDTH", 128):
+        return workbench.train(
+            spanish, spanish.folder.parent / "run", source="openai/whisper-tiny.en", overrides=settings
+        )
 
 
 @pytest.fixture(scope="session")

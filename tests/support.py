@@ -22,6 +22,8 @@ ROOT = Path(__file__).parent.parent
 CORPORA = Path(os.environ.get("WORKBENCH_CORPORA") or ROOT.parent / "shared" / "corpora").resolve()
 needs_corpora = pytest.mark.skipif(not (CORPORA / "formats").is_dir(), reason="WORKBENCH_CORPORA has no real speech")
 QUICK = {"tracking.wandb": "off", "augment.copies": 0, "decode.beam": 4}
+# A student of a few steps has no time to recover from the rates that it inherits, and would be stopped as collapsed.
+GENTLE = {"train.learning_rate": 2e-5, "train.head_learning_rate": 1e-4}
 
 
 def noise(seconds, seed=0):
@@ -101,9 +103,10 @@ def options(settings):
 def run_command(arguments, log, environment, limits):
     """The body of a process of its own, which saves a checkpoint every few steps."""
     from workbench import cli
+    from workbench.decoding import tuning
     from workbench.training import loop
 
-    loop.CHECKPOINT_SECONDS["cpu"] = 0.1
+    loop.CHECKPOINT_SECONDS["cpu"], tuning.TRIALS = 0.1, (4, 2)
     os.environ.update(environment)
     with open(log, "w") as file:
         os.dup2(file.fileno(), 1), os.dup2(file.fileno(), 2)

@@ -57,6 +57,7 @@ def test_the_manual_runs(spanish, run, tiny, spoken, tmp_path, monkeypatch, caps
     monkeypatch.setattr("workbench.training.plan.MAX_COPIES", 0)
     monkeypatch.setattr(loop.Trainer, "_progress", lambda own: min(1, own.state.counters.step / 2))
     monkeypatch.setattr(loop, "SILENT", 0)
+    monkeypatch.setattr("workbench.decoding.tuning.TRIALS", (2,))
     monkeypatch.chdir(tmp_path)
     samples = lay_out_files(spanish, spoken)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(to_pcm(samples))))

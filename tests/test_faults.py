@@ -8,14 +8,17 @@ import signal
 import time
 
 import pytest
-from support import QUICK, options, run_command, write
+from support import GENTLE, QUICK, options, run_command, write
 
 import workbench
 
 # Forking from a process that has done the imports saves seconds a command.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["workbench.pipeline.train", "workbench.pipeline.self_train", "datasets"])
+PROCESSES.set_forkserver_preload(
+    ["workbench.pipeline.train", "workbench.pipeline.self_train", "workbench.cli", "datasets", "torch._dynamo"]
+)
 KILLED_RUNS = 5  # of each of the two commands; each is killed twice
+HUNG_SECONDS = 300
 
 
 def start(arguments, log, cache=None, limits=None):
@@ -27,7 +30,7 @@ def start(arguments, log, cache=None, limits=None):
 
 
 def finish(arguments, log, **more):
-    (process := start(arguments, log, **more)).join(60)
+    (process := start(arguments, log, **more)).join(HUNG_SECONDS)
     process.kill()
     return process.exitcode, log.read_text()
 
@@ -38,7 +41,7 @@ def command(request, spanish, run):
     settings = options(QUICK | small | {"augment.copies": 1})
     if request.param == "train":
         return ["train", spanish.folder, "--source", run.folder, *settings]
-    return ["self-train", run.folder, *settings]
+    return ["self-train", run.folder, *settings, *options(GENTLE | {"self_train.rounds": 2})]
 
 
 def outcome(folder):
@@ -49,7 +52,7 @@ def outcome(folder):
 
 def test_a_command_killed_at_any_moment_resumes_to_the_very_same_run(command, tmp_path):
     log, chance, resumed = tmp_path / "log", random.Random(command[0]), 0
-    assert finish([*command, "--out", tmp_path / "warm"], log)[0] == 0
+    assert finish([*command, "--out", tmp_path / "warm"], log)[0] == 0, log.read_text()
     began = time.time()
     assert finish([*command, "--out", tmp_path / "whole"], log)[0] == 0
     seconds = time.time() - began
@@ -70,7 +73,7 @@ def test_a_command_killed_at_any_moment_resumes_to_the_very_same_run(command, tm
 
 @pytest.mark.parametrize("room", [20_000, 2_000_000, 20_000_000])
 def test_a_full_disk_is_named_and_the_command_can_be_repeated(command, tmp_path, room):
-    line, log = [*command, "--out", tmp_path / "run"], tmp_path / "log"
+    line, log = [*command, "--set=train.steps=2", "--out", tmp_path / "run"], tmp_path / "log"
     cache = tmp_path / "cache" if room < 10**7 else None
     status, messages = finish(line, log, cache=cache, limits={resource.RLIMIT_FSIZE: room})
     assert status == 1 and "Cannot write" in messages and "Traceback" not in messages

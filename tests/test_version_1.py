@@ -10,12 +10,14 @@ from support import ROOT, options, tone_corpus, tones, write
 import workbench
 
 RELEASE = "a03fd14175453fee4d43db16c36392b87df8a063"
+NARROW_HEAD = "import workbench.acoustic.head as h, workbench.cli as c; h.WIDTH = 64; c.main()"
 SETTINGS = {
     "train.steps": 500,
     "train.layers": "all",
     "train.pool": True,
     "train.learning_rate": 0.003,
     "train.batch_seconds": 4,
+    "train.head_learning_rate": 0.003,
     "train.masking": 0,
     "augment.effects": [],
     "tracking.wandb": "off",
@@ -33,8 +35,8 @@ def written(tmp_path_factory, tiny):
         ["train", language, "--source", tiny["whisper"], "--out", run, *options(SETTINGS)],
         ["evaluate", run],
     ):
-        # `-m` looks in the working folder first.
-        subprocess.run([sys.executable, "-m", "workbench", *command], cwd=code, check=True)
+        # `-c` looks in the working folder first.
+        subprocess.run([sys.executable, "-c", NARROW_HEAD, *command], cwd=code, check=True)
     shutil.rmtree(corpus)
     return folder
 

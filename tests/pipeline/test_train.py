@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from support import CORPORA, QUICK, ROOT, eaf, needs_corpora, options, wav, write
+from support import CORPORA, GENTLE, QUICK, ROOT, eaf, needs_corpora, options, wav, write
 
 import workbench
 from workbench.corpus.audio import load_audio, write_wav
@@ -54,7 +54,10 @@ def test_every_family_learns(spanish, tiny, tmp_path, any_output, family, layers
 @needs_corpora
 def test_a_real_checkpoint_learns_real_speech(tmp_path, monkeypatch):
     monkeypatch.setenv("WORKBENCH_CORPORA", str(CORPORA))
-    settings = QUICK | {"train.steps": 200, "train.layers": 2}
+    monkeypatch.setattr("workbench.acoustic.head.WIDTH", 128)
+    monkeypatch.setattr("workbench.pipeline.data.DEV_HOURS", 0.06)
+    settings = QUICK | {"train.steps": 180, "train.batch_seconds": 8, "train.layers": 1, "train.masking": 0}
+    settings |= {"train.pool": True, "train.learning_rate": 5e-4, "train.head_learning_rate": 3e-3}
     run = workbench.train(
         ROOT / "languages/kichwa",
         tmp_path,
@@ -69,6 +72,7 @@ def test_a_real_checkpoint_learns_real_speech(tmp_path, monkeypatch):
 @pytest.mark.parametrize("units", ["phones", "pieces"])
 def test_other_units_come_out_in_spelling(spanish, run, tmp_path, spoken, units):
     settings = QUICK | {"train.steps": 150 if units == "pieces" else 20, "train.layers": 1, "units.pieces": 45}
+    settings |= {"train.batch_seconds": 6, "train.head_learning_rate": 3e-3, "train.masking": 0}
     other = workbench.train(spanish, tmp_path, units=units, source=run.folder, overrides=settings)
     evaluation = workbench.evaluate(other)
     assert evaluation.cer < 15 and ("per" in evaluation.summary) == (units == "phones")
@@ -258,7 +262,7 @@ def test_adapt_adds_words_but_not_held_out_sentences(run, spoken, tmp_path):
 def test_self_training_labels_each_clip_once_and_leaves_held_out_audio_alone(spanish, run, spoken, tmp_path):
     corpus = spanish.folder.parent / "corpus"
     write_wav(tmp_path / "pool" / "converted.wav", 0.7 * load_audio(spoken[0][0]))
-    settings = {"train.steps": 20, "self_train.rounds": 2, "augment.copies": 1}
+    settings = GENTLE | {"train.steps": 8, "self_train.rounds": 2, "augment.copies": 1}
     student = workbench.self_train(run, [corpus, tmp_path / "pool"], tmp_path / "student", overrides=settings)
     rows = [json.loads(line) for line in (student.training / "pseudo-labels-2.jsonl").read_text().splitlines()]
     assert [row["audio_filepath"] for row in rows] == [
@@ -275,6 +279,13 @@ def test_self_training_labels_each_clip_once_and_leaves_held_out_audio_alone(spa
     assert sum(problem.kind == "empty transcript" for problem in grown.problems) == listed - 20
     assert [one["round"] for one in student.record["rounds"]] == [1, 2]
     assert student.record["dev"]["decoded"]["wer"] <= run.record["dev"]["decoded"]["wer"]
+
+
+def test_a_student_that_collapses_is_stopped_and_the_old_model_is_kept(run, tmp_path, capsys):
+    settings = {"train.steps": 12, "train.hours": 0.01, "train.learning_rate": 0.05, "self_train.rounds": 3}
+    student = workbench.self_train(run, out=tmp_path, overrides=settings)
+    assert "Stopped early" in capsys.readouterr().err and len(student.record["rounds"]) == 1
+    torch.testing.assert_close(weights(student), weights(run), atol=0, rtol=0)
 
 
 def test_a_pool_of_noise_and_silence_leaves_the_model_as_it_was(run, tmp_path, capsys):

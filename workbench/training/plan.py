@@ -79,8 +79,8 @@ def matmul_rate(device: Device) -> float:
     """Floating-point operations a second, measured on a product the size of a layer's."""
     rows = 16_384 if device.is_gpu else 768
     left, right = (torch.ones(shape, dtype=device.dtype, device=device.where) for shape in ((rows, 768), (3072, 768)))
-    times = []
-    for _ in range(12):
+    times: list[float] = []
+    while len(times) < 3 or (len(times) < 12 and sum(times) < 0.5):  # the first ones warm up
         started = time.perf_counter()
         (left @ right.T)[0, 0].item()
         times.append(time.perf_counter() - started)
