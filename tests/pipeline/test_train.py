@@ -271,12 +271,12 @@ def test_self_training_labels_each_clip_once_and_leaves_held_out_audio_alone(spa
     ]
     assert rows[-1]["rejected"] == "duplicates dev or test" and {row["labelled_by"] for row in rows} == {"model"}
     # The to-do list comes back as training data alone, and only where it has been filled in.
-    listing = (student.training / "to-transcribe.csv").read_text("utf-8").replace(",train,,", ",train,hola,", 20)
+    listing = (student.training / "to-transcribe.csv").read_text("utf-8").replace(",train,,", ",train,hola,", 5)
     listed = len(listing.splitlines()) - 1
     shutil.copytree(spanish.folder, tmp_path / "spanish"), (tmp_path / "corpus").symlink_to(corpus)
     grown = workbench.check(workbench.add(tmp_path / "spanish", write(tmp_path / "corrected" / "list.csv", listing)))
     assert [grown.splits[name]["utterances"] for name in ("train", "dev", "test")] == [120 + listed, 12, 12]
-    assert sum(problem.kind == "empty transcript" for problem in grown.problems) == listed - 20
+    assert sum(problem.kind == "empty transcript" for problem in grown.problems) == listed - 5
     assert [one["round"] for one in student.record["rounds"]] == [1, 2]
     assert student.record["dev"]["decoded"]["wer"] <= run.record["dev"]["decoded"]["wer"]
 
