@@ -1,53 +1,75 @@
 """What each part of the default recipe is worth: the same short run, with one part taken out. Arguments pick rows.
 
-Each row is a new process on one thread, with an empty cache.
+Each row is a process on one thread, with an empty cache. All run at once, so that they share any drift in the
+machine's speed, and take about 12 GB.
 """
 
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import workbench
-from benchmarks.common import RUNS, command, language, markdown, publish, stored
+from benchmarks.common import RUNS, command, language, markdown, publish, results, stored
 
 RECIPE = {
     "train.split": "train-10min",
-    "train.steps": 240,
-    "train.source": "openai/whisper-small.en",
+    "train.steps": 300,
+    "train.batch_seconds": 8,
+    "train.source": "openai/whisper-base.en",
+    "train.precision": "fp32",
     "train.layers": 3,
     "train.pool": "true",
-    "augment.copies": 1,
+    "augment.copies": 0,
     "decode.beam": 1,
     "tracking.wandb": "off",
 }
+SMALL = {"train.source": "openai/whisper-small.en"}  # Whisper base has no layers to drop
 # Settings, and a statement for the parts that have none.
-WITHOUT = {
-    "nothing": ({}, ""),
-    "dropping the top two layers": ({"train.keep_layers": 12}, ""),
-    "freezing seven layers": ({"train.layers": 10, "train.pool": "false"}, ""),
-    "caching their output": ({"train.disk_gb": 0}, ""),
-    "40 ms frames": ({"train.pool": "false"}, ""),
-    "the convolutional head": ({"train.head": "linear", "train.keep_layers": 10}, ""),
-    "augmenting frames": ({"train.masking": 0, "augment.tempo": 0}, ""),
-    "averaging weights": ({}, "import workbench.training.optimizer as o; o.AVERAGE_SHARE = 1e-9"),
-    "keeping freed memory": ({}, "import workbench.acoustic.device as d; d.keep_freed_memory = lambda: None"),
-    "bf16": ({"train.precision": "fp32"}, ""),
+ROWS = {
+    "the recipe": ({}, ""),
+    "the recipe, another seed": ({"train.seed": 1}, ""),
+    "no cache of frozen output": ({"train.disk_gb": 0, "augment.effects": "[]"}, ""),
+    "20 ms frames": ({"train.pool": "false"}, ""),
+    "20 ms frames, no frozen layers": ({"train.layers": 6, "train.pool": "false"}, ""),
+    "a linear head": ({"train.head": "linear"}, ""),
+    "no masking or tempo": ({"train.masking": 0, "augment.tempo": 0}, ""),
+    "no weight averaging": ({}, "optimizer.AVERAGE_SHARE = 1e-9"),
+    "the usual allocator": ({}, "device.keep_freed_memory = lambda: None"),
+    "Whisper small": (SMALL, ""),
+    "Whisper small, no layers dropped": (SMALL | {"train.keep_layers": 12}, ""),
 }
+# Checkpoints follow the clock, which runs on while a process waits for a core.
+PROGRAM = """
+import atexit, pathlib, time
+from workbench import cli
+from workbench.acoustic import device
+from workbench.training import loop, optimizer
+loop.CHECKPOINT_SECONDS["cpu"] = float("inf")
+{statement}
+atexit.register(lambda: pathlib.Path({clock!r}).write_text(str(time.process_time())))
+cli.main()
+"""
 
 
-def measure(part):
-    (settings, statement), folder = WITHOUT[part], RUNS / "parts" / part.replace(" ", "-")
+def measure(row):
+    (settings, statement), folder = ROWS[row], RUNS / "parts" / row.replace(" ", "-")
     options = [f"--set={key}={value}" for key, value in (RECIPE | settings).items()]
     with tempfile.TemporaryDirectory() as cache:
+        clock = Path(cache, "seconds")
         command(
             *("train", language("kichwa"), *options, "--out", folder),
             environment={"WORKBENCH_CACHE": cache, "OMP_NUM_THREADS": "1"},
-            python=("-c", f"{statement}\nimport workbench.cli; workbench.cli.main()"),
+            python=("-c", PROGRAM.format(statement=statement, clock=str(clock))),
         )
-    record = workbench.Run.open(folder).record
-    return record["dev"]["greedy"] | {name: record[name] for name in ("seconds", "training_seconds")}
+        return workbench.Run.open(folder).record["dev"]["greedy"] | {"cpu_seconds": float(clock.read_text())}
 
 
 if __name__ == "__main__":
-    rows = {part: stored("parts", part, lambda: measure(part)) for part in sys.argv[1:] or WITHOUT}
-    table = [[part, row["cer"], row["wer"], round(row["seconds"])] for part, row in rows.items()]
-    publish("parts", markdown(["without", "greedy CER", "greedy WER", "seconds"], table))
+    names = sys.argv[1:] or list(ROWS)
+    with ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(lambda name: stored("parts", name, partial(measure, name)), names))
+    rows = filter(None, map(results("parts").get, ROWS))
+    table = [[row["key"], row["cer"], row["wer"], round(row["cpu_seconds"])] for row in rows]
+    publish("parts", markdown(["run", "greedy CER", "greedy WER", "CPU seconds"], table))
