@@ -1,7 +1,7 @@
 """What each part of the default recipe is worth: the same short run, with one part taken out. Arguments pick rows.
 
 Each row is a process on one thread, with an empty cache. All run at once, so that they share any drift in the
-machine's speed, and take about 12 GB.
+machine's speed, and take 12 GB or more.
 """
 
 import sys
