@@ -21,7 +21,7 @@ def publish_all():
     publish("peer", markdown(["run", "side", "epochs", *RATES.values()], accuracy_rows(found, machines, pairs)))
     header = ["machine", "side", "times real time", "times the peer", "% of the matrix-multiply rate"]
     publish("throughput", markdown(header, throughput_rows(found, machines)))
-    plot(found, pairs)
+    plot(found, machines)
 
 
 def accuracy_rows(found, machines, pairs):
@@ -47,15 +47,18 @@ def throughput_rows(found, machines):
             yield [machine, label, f"{speeds[side]:.2f}", f"{speeds[side] / speeds['peer']:.2f}", share]
 
 
-def plot(found, pairs):
+def plot(found, machines):
+    def curves(side, machine, corpus):
+        return [row["curve"] for key, row in found.items() if key.startswith(f"{machine}: {side} {corpus} train-1h")]
+
+    pairs = [pair for pair in product(machines, CORPORA) if all(curves(side, *pair) for side in SIDES)]
     size = (1 + 3 * len(pairs), 3)
     figure, [panels] = plt.subplots(1, len(pairs), figsize=size, squeeze=False, layout="constrained")
     for (machine, corpus), panel in zip(pairs, panels, strict=True):
         for side, (label, colour) in SIDES.items():
-            for key, row in found.items():
-                if key.startswith(f"{machine}: {side} {corpus} train-1h"):
-                    panel.plot(*zip(*row["curve"], strict=True), "o-", color=colour, label=label)
-                    label = None
+            for curve in curves(side, machine, corpus):
+                panel.plot(*zip(*curve, strict=True), "o-", color=colour, label=label)
+                label = None
         panel.set(title=f"{corpus.title()}, {machine}", xlabel="minutes", xlim=0, ylim=(0, 60))
     panels[0].set_ylabel("greedy dev CER %")
     panels[0].legend()
