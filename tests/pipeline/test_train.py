@@ -14,8 +14,9 @@ from support import CORPORA, GENTLE, QUICK, ROOT, eaf, needs_corpora, options, w
 import workbench
 from workbench.corpus.audio import load_audio, write_wav
 from workbench.pipeline.learner import TRANSCRIPTS, Learner, stored_sentences
+from workbench.training import dev as dev_module
 from workbench.training import loop
-from workbench.training.state import Counters
+from workbench.training.dev import DevSet
 from workbench.training.step import Gradients
 
 TINY = QUICK | {
@@ -33,6 +34,12 @@ def any_output(monkeypatch):
     monkeypatch.setattr(loop, "SILENT", 0)
 
 
+@pytest.fixture
+def scored_early(monkeypatch):
+    """Gives a short run a first point to compare its last with."""
+    monkeypatch.setattr(loop.Trainer, "_dev_is_affordable", lambda trainer: not trainer.state.counters.history)
+
+
 def weights(run):
     return safetensors.torch.load_file(run.folder / "model" / "weights.safetensors")
 
@@ -41,7 +48,7 @@ def weights(run):
     ("family", "layers"),
     [("whisper", "all"), ("wav2vec2", 0), ("xls-r", 1), ("hubert", "all"), ("wavlm", 1), ("parakeet", "all")],
 )
-def test_every_family_learns(spanish, tiny, tmp_path, any_output, family, layers):
+def test_every_family_learns(spanish, tiny, tmp_path, any_output, scored_early, family, layers):
     run = workbench.train(
         spanish, tmp_path, source=tiny[family], overrides=TINY | {"train.layers": layers, "train.steps": 30}
     )
@@ -52,7 +59,7 @@ def test_every_family_learns(spanish, tiny, tmp_path, any_output, family, layers
 
 
 @needs_corpora
-def test_a_real_checkpoint_learns_real_speech(tmp_path, monkeypatch):
+def test_a_real_checkpoint_learns_real_speech(tmp_path, monkeypatch, scored_early):
     monkeypatch.setenv("WORKBENCH_CORPORA", str(CORPORA))
     monkeypatch.setattr("workbench.acoustic.head.WIDTH", 128)
     monkeypatch.setattr("workbench.pipeline.data.DEV_HOURS", 0.06)
@@ -337,17 +344,25 @@ def test_self_training_learns_words_apart_from_the_transcripts(spanish, run, tmp
     assert stored_sentences(student, TRANSCRIPTS) == stored_sentences(seed, TRANSCRIPTS)
 
 
-@pytest.mark.parametrize(("dev_seconds", "left"), [(9, 582), (100, 540)])
-def test_time_is_kept_back_for_reading_dev_after_the_last_step(monkeypatch, dev_seconds, left):
-    clock = SimpleNamespace(now=0)
-    monkeypatch.setattr(loop, "time", SimpleNamespace(time=lambda: clock.now))
+def test_the_time_to_read_dev_is_told_from_a_few_clips(monkeypatch):
+    seconds, clock = np.random.default_rng(0).uniform(1, 20, 90), SimpleNamespace(now=0, warming=7)
+    monkeypatch.setattr(dev_module, "time", SimpleNamespace(perf_counter=lambda: clock.now))
 
-    def measure(network):
-        clock.now += dev_seconds
-        return {"cer": 10, "written": 1}
+    def read(network, clips):
+        clock.now, clock.warming = clock.now + clock.warming + seconds[clips].sum() / 10, 0
 
-    trainer = mock.MagicMock(dev_sets=[SimpleNamespace(measure=measure)])
-    trainer.state.counters = Counters(allowed_seconds=600)
-    for _ in range(2):
-        loop.Trainer.evaluate(trainer)
-    assert trainer.state.counters.allowed_seconds == left
+    dev = SimpleNamespace(features=SimpleNamespace(clips=SimpleNamespace(seconds=seconds)), read=read)
+    assert DevSet.reading_seconds(dev, None) == pytest.approx(seconds.sum() / 10)
+    assert clock.now < 7 + seconds.sum() / 50
+
+
+def test_a_short_run_reads_dev_once_and_keeps_the_time_for_it(spanish, run, tmp_path, monkeypatch):
+    monkeypatch.setattr(DevSet, "reading_seconds", lambda *_: 200)
+    with (
+        mock.patch.object(DevSet, "read", autospec=True, side_effect=DevSet.read) as read,
+        mock.patch("workbench.pipeline.train.Trainer", side_effect=loop.Trainer) as trainer,
+    ):
+        short = workbench.train(spanish, tmp_path, minutes=10, source=run.folder, overrides=QUICK | {"train.steps": 5})
+    assert [point["step"] for point in short.history()] == [0, 5] and read.call_count == 2  # the parent, and the end
+    assert short.record["dev"]["greedy"]["cer"] == min(point["cer"] for point in short.history())
+    assert 300 < trainer.call_args.args[5] < 400

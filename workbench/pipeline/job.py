@@ -46,11 +46,12 @@ class Job:
     def reserve(self) -> float:
         return FINISHING_SECONDS + FINISHING_SHARE * 60 * (self.minutes or 0)
 
-    def seconds_for_training(self) -> float | None:
+    def seconds_for_training(self, last_dev_seconds: Callable[[], float] = lambda: 0) -> float | None:
         """A command that ends late is more use than one that ends on time without a model."""
         if not self.minutes:
             return None
-        left, least = self.deadline - time.time() - self.reserve, LEAST_TRAINING_SHARE * 60 * self.minutes
+        kept_back = self.reserve + last_dev_seconds()
+        left, least = self.deadline - time.time() - kept_back, LEAST_TRAINING_SHARE * 60 * self.minutes
         if left < least:
             notice(f"Setting up has used most of the {self.minutes:g} minutes, so the command will end late.")
         return max(left, least)

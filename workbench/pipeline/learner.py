@@ -12,6 +12,7 @@ from workbench import processes
 from workbench.acoustic.network import Network
 from workbench.corpus.audio import media_files
 from workbench.decoding.arpa import read_arpa
+from workbench.decoding.decoder import Emissions
 from workbench.decoding.language_models import LanguageModels, build_language_models
 from workbench.decoding.ngram import SPECIAL
 from workbench.decoding.tuning import score_both, tune
@@ -28,7 +29,7 @@ from workbench.text.lexicon import Pronouncer
 from workbench.text.units import Units
 from workbench.training.augment import Effects
 from workbench.training.batches import DataSource, Target
-from workbench.training.dev import DevSet, map_emissions
+from workbench.training.dev import DevSet
 from workbench.training.features import Features, Frozen
 from workbench.training.loop import Trainer
 from workbench.training.plan import Plan
@@ -95,8 +96,7 @@ class Learner:
 
     @cached_property
     def dev_set(self) -> DevSet:
-        units = speller(self.model.units)
-        return DevSet(Features(self.data.dev, self.frozen), self.data.dev_texts, self.heads[units.kind], units)
+        return DevSet(Features(self.data.dev, self.frozen), self.data.dev_texts, self.heads, speller(self.model.units))
 
     @property
     def targets(self) -> dict[str, Target]:
@@ -118,15 +118,14 @@ class Learner:
         notice("Loading the decoder. The first time, it is compiled.")
         self.model.decoder().decode(self.model.network.blanks(2))
 
-    def tune_decoder(self, deadline: float) -> dict[str, Any]:
+    def tune_decoder(self, emissions: Sequence[Emissions], deadline: float) -> dict[str, Any]:
         """Returns the dev scores."""
-        emissions = map_emissions(self.model.network, self.dev_set.features, lambda chunk: chunk)
         scores = tune(decoder := self.model.decoder(), emissions, self.data.dev_texts, deadline)
         self.model.tuning = decoder.tuning
         return _rates(scores)
 
     def score_dev(self) -> dict[str, Any]:
-        emissions = map_emissions(self.model.network, self.dev_set.features, lambda chunk: chunk)
+        emissions = self.dev_set.read(self.frozen.network)
         return _rates(score_both(self.model.decoder(), emissions, self.data.dev_texts))
 
     def write_lists(self, training: Path, extra: Sequence[str]) -> None:

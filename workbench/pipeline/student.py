@@ -11,6 +11,7 @@ import numpy as np
 
 from workbench import processes
 from workbench.cache import trim_cache
+from workbench.decoding.decoder import Emissions
 from workbench.model import Model
 from workbench.pipeline.job import Job
 from workbench.pipeline.learner import (
@@ -76,8 +77,9 @@ class Student:
         processes.on_first(lambda: trim_cache("features", settings.train.disk_gb))
         heard = stored_sentences(self.parent, HEARD_TEXT)
         old = self._candidate(learner.score_dev(), heard)
-        network, dev_sets = learner.model.network, [learner.dev_set]
-        trainer = Trainer(network, self.plan, settings, dev_sets, job.work, job.seconds_for_training(), tracker.log)
+        network = learner.model.network
+        seconds = job.seconds_for_training(lambda: learner.dev_set.reading_seconds(network))
+        trainer = Trainer(network, self.plan, settings, [learner.dev_set], job.work, seconds, tracker.log)
         old_weights = trainer.optimizer.weights.to("cpu", copy=True)
         if not trainer.resume():
             trainer.evaluate()
@@ -85,10 +87,11 @@ class Student:
             self._rounds(trainer, labelled)
         except Collapse as collapse:
             notice(f"Stopped early. {collapse}")
-        trainer.finish()
+        [emissions] = trainer.finish()
         counters = trainer.state.counters
         learner.model.pronouncer.entries = dict(old.lexicon)  # without the words that only pseudo-labels had
-        new = min(self._decoders(counters.labelled_round, heard) if counters.step else [old], key=attrgetter("error"))
+        candidates = self._decoders(emissions, counters.labelled_round, heard) if counters.step else [old]
+        new = min(candidates, key=attrgetter("error"))
         rate = "WER" if settings.text.spaces else "CER"
         if helped := new.error < old.error:
             notice(f"Self-training took dev {rate} from {old.error:.1f} to {new.error:.1f}.")
@@ -110,13 +113,13 @@ class Student:
         error = dev["decoded"]["wer" if model.settings.text.spaces else "cer"]
         return Candidate(error, dev, replace(model), dict(model.pronouncer.entries), heard)
 
-    def _decoders(self, last_round: int, heard: list[str]) -> Iterator[Candidate]:
+    def _decoders(self, emissions: list[Emissions], last_round: int, heard: list[str]) -> Iterator[Candidate]:
         """With the old language models, and with ones that have also read the last round's labels."""
         learner, model, settings = self.learner, self.learner.model, self.learner.model.settings
         learns_words = (
             settings.self_train.learn_words and settings.decode.vocabulary == "open" and not settings.decode.arpa
         )
-        yield self._candidate(learner.tune_decoder(self.job.tuning_deadline(1 + learns_words)), heard)
+        yield self._candidate(learner.tune_decoder(emissions, self.job.tuning_deadline(1 + learns_words)), heard)
         if learns_words:
             labels = (label.text for label in read_manifest(self._manifest(last_round)) if not label.rejected)
             heard = [text for text in dict.fromkeys([*heard, *labels]) if text not in learner.data.held_out_texts]
@@ -124,7 +127,7 @@ class Student:
             model.language_models = language_models_for(
                 settings, model.units, model.pronouncer, transcripts, extra + heard
             )
-            yield self._candidate(learner.tune_decoder(self.job.tuning_deadline()), heard)
+            yield self._candidate(learner.tune_decoder(emissions, self.job.tuning_deadline()), heard)
 
     def _rounds(self, trainer: Trainer, labelled: DataSource) -> None:
         counters, clips = trainer.state.counters, self.pool.clips

@@ -135,16 +135,17 @@ def _train(
     processes.on_first(lambda: trim_cache("features", settings.train.disk_gb))
     with Tracker(job.folder / "training", settings, asdict(plan)) as tracker:
         dev_sets = [learner.dev_set for learner in learners]
-        trainer = Trainer(network, plan, settings, dev_sets, job.work, job.seconds_for_training(), tracker.log)
+        seconds = job.seconds_for_training(lambda: sum(dev.reading_seconds(network) for dev in dev_sets))
+        trainer = Trainer(network, plan, settings, dev_sets, job.work, seconds, tracker.log)
         if not trainer.resume() and start.parent:
             trainer.evaluate()  # so that the starting point can stay the best
         trainer.run(sources)
-        trainer.finish()
+        emissions = trainer.finish()
         for number, (learner, folder) in enumerate(zip(learners, folders, strict=True)):
             deadline = job.tuning_deadline(len(folders) - number)
             record = facts[number] | {
                 "command": "train",
-                "dev": learner.tune_decoder(deadline),
+                "dev": learner.tune_decoder(emissions[number], deadline),
                 "shape": asdict(situation.shape),
             }
             learner.finish(job, folder, identity, trainer, start.parent, record)

@@ -11,6 +11,7 @@ import numpy as np
 
 from workbench import processes
 from workbench.acoustic.network import Network
+from workbench.decoding.decoder import Emissions
 from workbench.errors import WorkbenchError
 from workbench.progress import notice, progress_bar
 from workbench.settings import Settings
@@ -25,7 +26,6 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_SECONDS = {"cpu": 50, "cuda": 600}
 DEV_POINTS = (0.1, 0.3, 0.6, 0.85, 1.0)  # of the schedule; the best comes late
 TRAINING_A_DEV = 4  # hours trained on, at least, for each hour of dev that is scored
-MAX_DEV_RESERVE = 0.1  # of the time for training
 MAX_BAD_STEPS = 10
 SILENT = 0.02  # letters written for each in the references
 SILENT_STEPS = 400  # by when a healthy model has long been writing
@@ -61,6 +61,7 @@ class Trainer:
         self.state.counters.allowed_seconds = processes.from_first(seconds)
         self._origin = self._saved = time.time()
         self._bad_steps = 0
+        self._best_emissions: list[list[Emissions]] = []
 
     def resume(self) -> bool:
         """Whether there was a checkpoint to go on from."""
@@ -93,15 +94,13 @@ class Trainer:
                 bar.update(counters.progress - bar.n)
 
     def evaluate(self) -> None:
-        counters, began = self.state.counters, time.time()
+        counters = self.state.counters
         with self.optimizer.averaged():
-            measures = [dev.measure(self.network.eval()) for dev in self.dev_sets]
-        if counters.allowed_seconds and not counters.history:
-            # Dev is read twice after the last step: to score it, and to tune the decoder.
-            counters.allowed_seconds -= min(2 * (time.time() - began), MAX_DEV_RESERVE * counters.allowed_seconds)
+            emissions = [dev.read(self.network) for dev in self.dev_sets]
+        measures = list(map(DevSet.measure, self.dev_sets, emissions, strict=True))
         dev = {name: float(np.mean([measure[name] for measure in measures])) for name in measures[0]}
         if counters.best_error is None or dev["cer"] <= counters.best_error:
-            counters.best_error = dev["cer"]
+            counters.best_error, self._best_emissions = dev["cer"], emissions
             self.state.keep_as_best()
         point = {"step": counters.step, "seconds": counters.seconds, "hours_heard": counters.audio_seconds / 3600}
         counters.history.append(point | ({"loss": counters.recent_loss} if counters.step else {}) | dev)
@@ -109,13 +108,14 @@ class Trainer:
         if dev["written"] < SILENT and counters.step >= SILENT_STEPS and counters.progress > 0.2:
             raise Collapse(self._silence())
 
-    def finish(self) -> None:
-        """Leaves the network with the weights that were best on dev."""
+    def finish(self) -> list[list[Emissions]]:
+        """Leaves the network with the weights that were best on dev, and returns their emissions for each dev set."""
         best = min(reversed(self.state.counters.history), key=lambda point: point["cer"])
         if best["written"] < SILENT:
             raise Collapse(self._silence())
         self.optimizer.install(self.state.best)
         self.network.eval()
+        return self._best_emissions or [dev.read(self.network) for dev in self.dev_sets]  # no checkpoint holds them
 
     def save(self) -> None:
         if processes.rank() == 0:
@@ -148,7 +148,7 @@ class Trainer:
     def _dev_is_affordable(self) -> bool:
         """By hours heard, not by the clock, so that a run of fixed steps always picks the same checkpoint."""
         counters, dev_hours = self.state.counters, sum(dev.features.clips.hours for dev in self.dev_sets)
-        since = counters.audio_seconds / 3600 - counters.history[-1]["hours_heard"] if counters.history else math.inf
+        since = counters.audio_seconds / 3600 - (counters.history[-1]["hours_heard"] if counters.history else 0)
         return since >= TRAINING_A_DEV * dev_hours
 
     def _load(self, sources: Sequence[DataSource]) -> Iterator[tuple[Batch, list[Example]]]:

@@ -62,10 +62,14 @@ class Optimizer:
     def install(self, weights: Tensor) -> None:
         torch._foreach_copy_(self._installed, weights.split(self._sizes))
 
+    def stored_average(self) -> Tensor:
+        """In the precision of a run's weights, so that what is scored on dev is what is saved."""
+        return self.average.bfloat16()
+
     @contextmanager
     def averaged(self) -> Iterator[None]:
         """The network has the average inside it, which is steadier and better while the rate is high."""
-        self.install(self.average)
+        self.install(self.stored_average())
         yield
         self.install(self.weights)
 

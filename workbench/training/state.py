@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import torch
 
 from workbench.errors import WorkbenchError, first_line
 from workbench.files import DISK_ADVICE, atomic
@@ -39,7 +38,7 @@ class State:
         self.keep_as_best()
 
     def keep_as_best(self) -> None:
-        self.best = self.optimizer.average.to("cpu", torch.bfloat16)
+        self.best = self.optimizer.stored_average().cpu()
 
     def save(self) -> None:
         tensors = self.optimizer.tensors() | {"best": self.best}
