@@ -5,7 +5,7 @@ import io
 
 import av
 import numpy as np
-from scipy import signal
+import scipy
 
 from workbench.corpus.audio import SAMPLE_RATE
 
@@ -15,7 +15,7 @@ RANGE_DB = 70
 
 def spectrogram(samples: np.ndarray) -> np.ndarray:
     """Frequency by time, from 0 (quiet) to 1, with 8 kHz in the first row."""
-    power = signal.spectrogram(np.pad(samples, 160), nperseg=320, noverlap=160, window="hann")[2]
+    power = scipy.signal.spectrogram(np.pad(samples, 160), nperseg=320, noverlap=160, window="hann")[2]
     levels = 10 * np.log10(power[:0:-1] + 1e-12)
     return ((levels - levels.max()) / RANGE_DB + 1).clip(0, 1)
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # it loads `signal`, which takes seconds, only if an effect needs it
 import torch
-from scipy import signal
 from torch import Tensor
 
 from workbench.acoustic.network import padded_length
@@ -17,7 +17,7 @@ CHANCES = {"warp": 0.9, "reverb": 0.25, "noise": 0.4, "telephone": 0.1, "gain": 
 SIGNAL_TO_NOISE_DB = (8, 35)
 GAIN_DB = (-18, 6)
 REVERB_SECONDS = (0.15, 0.6)
-TELEPHONE = signal.butter(4, (300, 3400), "bandpass", fs=SAMPLE_RATE, output="sos")
+TELEPHONE_HZ = (300, 3400)
 MASK_SECONDS = 0.08
 BLEND_A_MASK = 1.5  # one setting, train.masking, sets how hard both regularise
 
@@ -37,14 +37,16 @@ class Effects:
 
     def warp(self, waveform: np.ndarray, random: Random) -> np.ndarray:
         """Speed, pitch and vocal tract length together. A `Remix` later sets the tempo on its own."""
-        return signal.resample_poly(waveform, random.integers(*WARP_RANGE, endpoint=True), WARP_STEPS)
+        return scipy.signal.resample_poly(waveform, random.integers(*WARP_RANGE, endpoint=True), WARP_STEPS)
 
     def reverb(self, waveform: np.ndarray, random: Random) -> np.ndarray:
         length = int(random.uniform(*REVERB_SECONDS) * SAMPLE_RATE)
         echoes = random.standard_normal(length) * np.logspace(0, -3, length)
         response = echoes / np.linalg.norm(echoes) * random.uniform(0.2, 1)
         response[0] = 1
-        return signal.oaconvolve(waveform, (response / np.linalg.norm(response)).astype(np.float32))[: len(waveform)]
+        return scipy.signal.oaconvolve(waveform, (response / np.linalg.norm(response)).astype(np.float32))[
+            : len(waveform)
+        ]
 
     def noise(self, waveform: np.ndarray, random: Random) -> np.ndarray:
         if self.noise_files:
@@ -52,12 +54,16 @@ class Effects:
             start = random.uniform(0, max(duration(path) - seconds, 0))
             noise = np.resize(load_segment(path, start, start + seconds, None), len(waveform))
         else:  # from hiss to rumble
-            noise = signal.lfilter([1], [1, -(1 - 10 ** random.uniform(-2, 0))], random.standard_normal(len(waveform)))
+            noise = scipy.signal.lfilter(
+                [1], [1, -(1 - 10 ** random.uniform(-2, 0))], random.standard_normal(len(waveform))
+            )
         ratio = 10 ** (random.uniform(*SIGNAL_TO_NOISE_DB) / 20)
         return waveform + noise * waveform.std() / (ratio * noise.std() + 1e-9)
 
     def telephone(self, waveform: np.ndarray, random: Random) -> np.ndarray:
-        return signal.sosfilt(TELEPHONE, waveform)
+        return scipy.signal.sosfilt(
+            scipy.signal.butter(4, TELEPHONE_HZ, "bandpass", fs=SAMPLE_RATE, output="sos"), waveform
+        )
 
     def gain(self, waveform: np.ndarray, random: Random) -> np.ndarray:
         return waveform * min(10 ** (random.uniform(*GAIN_DB) / 20), 1 / (np.abs(waveform).max() + 1e-9))

@@ -6,12 +6,41 @@ from functools import partial
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from workbench.training.plan import Plan
 
 WARM_UP = 0.1  # of the schedule; over the rest the rate falls to zero
 CLIP_NORM = 1.0
 AVERAGE_EVERY, AVERAGE_SHARE = 4, 0.1  # the average reaches back over this share of the steps so far
+
+
+class Group:
+    """Weights with one peak rate. `torch.optim.AdamW` would do the same, after seconds of importing the compiler."""
+
+    def __init__(self, weights: Tensor, gradient: Tensor, peak_rate: float) -> None:
+        self.weights, self.gradient, self.peak_rate = weights, gradient, peak_rate
+        self.state = {slot: torch.zeros_like(weights) for slot in ("exp_avg", "exp_avg_sq")}
+        self.state["step"] = weights.new_zeros(())
+
+    def step(self, share_of_peak: float) -> None:
+        mean, square, steps = ([value] for value in self.state.values())
+        adamw(
+            [self.weights],
+            [self.gradient],
+            mean,
+            square,
+            [],
+            steps,
+            fused=True,
+            amsgrad=False,
+            maximize=False,
+            lr=share_of_peak * self.peak_rate,
+            beta1=0.9,
+            beta2=0.98,
+            weight_decay=0.1,
+            eps=1e-8,
+        )
 
 
 class Optimizer:
@@ -30,12 +59,10 @@ class Optimizer:
         for number, parameter in enumerate(self.parameters):
             parameter.register_post_accumulate_grad_hook(partial(self._receive, number))
         head_start = sum(value.numel() for name, value in parameters.items() if name.startswith("encoder."))
-        groups = []
-        for span, rate in ((slice(head_start), plan.learning_rate), (slice(head_start, None), plan.head_learning_rate)):
-            if len(part := self.weights[span]):
-                part.grad = self.gradient[span]
-                groups.append({"params": [part], "peak": rate})
-        self.adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.1, fused=True)
+        spans = ((slice(head_start), plan.learning_rate), (slice(head_start, None), plan.head_learning_rate))
+        self.groups = [
+            Group(self.weights[span], self.gradient[span], rate) for span, rate in spans if len(self.weights[span])
+        ]
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
@@ -51,9 +78,8 @@ class Optimizer:
         if not norm.isfinite():
             return False
         self.gradient.mul_((CLIP_NORM / norm).clamp(max=1))
-        for group in self.adam.param_groups:
-            group["lr"] = group["peak"] * max(0.01, min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP)))
-        self.adam.step()
+        for group in self.groups:
+            group.step(max(0.01, min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))))
         if number % AVERAGE_EVERY == 0 or AVERAGE_SHARE * number < AVERAGE_EVERY:
             self.average.lerp_(self.weights, min(1, AVERAGE_EVERY / (AVERAGE_SHARE * number)))
         self.install(self.weights)
@@ -74,18 +100,13 @@ class Optimizer:
         self.install(self.weights)
 
     def tensors(self) -> dict[str, Tensor]:
-        moments = self.adam.state_dict()["state"]
-        flat = {f"{group}/{slot}": value for group, slots in moments.items() for slot, value in slots.items()}
-        return flat | {"weights": self.weights, "average": self.average}
+        moments = {f"{n}/{slot}": value for n, group in enumerate(self.groups) for slot, value in group.state.items()}
+        return moments | {"weights": self.weights, "average": self.average}
 
     def load(self, tensors: dict[str, Tensor]) -> None:
-        self.weights.copy_(tensors.pop("weights"))
-        self.average.copy_(tensors.pop("average"))
-        moments: dict[int, dict[str, Tensor]] = {}
+        own = self.tensors()
         for key, value in tensors.items():
-            group, slot = key.split("/")
-            moments.setdefault(int(group), {})[slot] = value
-        self.adam.load_state_dict(self.adam.state_dict() | {"state": moments})
+            own[key].copy_(value)
         self.install(self.weights)
 
     def _receive(self, number: int, parameter: Tensor) -> None:

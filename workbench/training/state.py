@@ -54,10 +54,10 @@ class State:
         try:
             with safetensors.safe_open(self.path, "pt") as file:
                 self.counters = Counters(**json.loads(file.metadata()["counters"]))
-                tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118 (not a dictionary)
+                tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (not a dictionary)
         except safetensors.SafetensorError as error:
             raise WorkbenchError(
                 f"The checkpoint {self.path} is damaged ({error}). Delete its folder to start again."
             ) from None
-        self.best = tensors.pop("best")
+        self.best = tensors.pop("best").clone()
         self.optimizer.load(tensors)
