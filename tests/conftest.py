@@ -1,8 +1,11 @@
+import functools
 import json
 import os
+import shutil
 from unittest import mock
 
 import pytest
+from filelock import FileLock
 from support import QUICK
 
 import workbench
@@ -11,6 +14,13 @@ import workbench
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["WORKBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _speed_measured_once():
+    from workbench.training import plan
+
+    plan.matmul_rate = functools.cache(plan.matmul_rate)
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +33,19 @@ def spanish(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def run(spanish):
+def run(spanish, tmp_path_factory, worker_id):
+    """The first worker to need it trains it. Each gets a copy, since tests write into a run and beside it."""
+    root = tmp_path_factory.getbasetemp()
+    shared, own = (root if worker_id == "master" else root.parent) / "run", spanish.folder.parent / "run"
+    with FileLock(shared.with_suffix(".lock")):
+        if shared.is_dir():
+            shutil.copytree(shared, own)
+        else:
+            shutil.copytree(train_run(spanish, own).folder, shared)
+    return workbench.Run.open(own)
+
+
+def train_run(language, folder):
     """Half of the smallest real checkpoint under a narrow head, trained until it reads the synthetic speech well."""
     settings = QUICK | {
         "train.steps": 220,
@@ -38,9 +60,7 @@ def run(spanish):
         "decode.beam": 16,
     }
     with mock.patch("workbench.acoustic.head.WIDTH", 128):
-        return workbench.train(
-            spanish, spanish.folder.parent / "run", source="openai/whisper-tiny.en", overrides=settings
-        )
+        return workbench.train(language, folder, source="openai/whisper-tiny.en", overrides=settings)
 
 
 @pytest.fixture(scope="session")

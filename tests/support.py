@@ -104,9 +104,11 @@ def run_command(arguments, log, environment, limits):
     """The body of a process of its own, which saves a checkpoint every few steps."""
     from workbench import cli
     from workbench.decoding import tuning
-    from workbench.training import loop
+    from workbench.pipeline import data
+    from workbench.training import loop, plan
 
     loop.CHECKPOINT_SECONDS["cpu"], tuning.TRIALS = 0.1, (4, 2)
+    data.DEV_HOURS, plan.matmul_rate = 0.004, lambda device: 1e11
     os.environ.update(environment)
     with open(log, "w") as file:
         os.dup2(file.fileno(), 1), os.dup2(file.fileno(), 2)

@@ -56,6 +56,8 @@ def test_the_manual_runs(spanish, run, tiny, spoken, tmp_path, monkeypatch, caps
     monkeypatch.setattr(Start, "find", lambda own: find(own) if own.settings.train.source else Start(parent=run))
     monkeypatch.setattr("workbench.training.plan.MAX_COPIES", 0)
     monkeypatch.setattr(loop.Trainer, "_progress", lambda own: min(1, own.state.counters.step / 2))
+    monkeypatch.setattr("workbench.training.plan.CPU_BATCH_SECONDS", 6)
+    monkeypatch.setattr("workbench.pipeline.data.DEV_HOURS", 0.004)
     monkeypatch.setattr(loop, "SILENT", 0)
     monkeypatch.setattr("workbench.decoding.tuning.TRIALS", (2,))
     monkeypatch.chdir(tmp_path)

@@ -15,7 +15,7 @@ import workbench
 # Forking from a process that has done the imports saves seconds a command.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    ["workbench.pipeline.train", "workbench.pipeline.self_train", "workbench.cli", "datasets", "torch._dynamo"]
+    ["workbench.pipeline.train", "workbench.pipeline.self_train", "workbench.cli", "datasets", "scipy.signal"]
 )
 KILLED_RUNS = 5  # of each of the two commands; each is killed twice
 HUNG_SECONDS = 300
@@ -37,11 +37,12 @@ def finish(arguments, log, **more):
 
 @pytest.fixture(params=["train", "self-train"])
 def command(request, spanish, run):
-    small = {"train.steps": 12, "train.hours": 0.01, "train.batch_seconds": 6, "train.layers": 1}
+    small = {"train.steps": 12, "train.hours": 0.005, "train.batch_seconds": 3, "train.layers": 1}
     settings = options(QUICK | small | {"augment.copies": 1})
     if request.param == "train":
         return ["train", spanish.folder, "--source", run.folder, *settings]
-    return ["self-train", run.folder, *settings, *options(GENTLE | {"self_train.rounds": 2})]
+    pool = sorted((spanish.folder.parent / "corpus" / "untranscribed").iterdir())[:6]
+    return ["self-train", run.folder, "--audio", *pool, *settings, *options(GENTLE | {"self_train.rounds": 2})]
 
 
 def outcome(folder):

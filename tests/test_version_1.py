@@ -1,5 +1,6 @@
 """A run and a language folder, written by the release that fixed version 1, which is taken from git."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -30,13 +31,14 @@ def written(tmp_path_factory, tiny):
     subprocess.run(["git", "archive", "-o", code / "release.tar", RELEASE, "workbench"], cwd=ROOT, check=True)
     shutil.unpack_archive(code / "release.tar", code)
     language, run, corpus = folder / "language", folder / "run", tone_corpus(folder / "corpus")
+    quick_compiling = os.environ | {"NUMBA_OPT": "0"}
     for command in (
         ["add", language, "--corpus", corpus, "--set=name=Tones"],
         ["train", language, "--source", tiny["whisper"], "--out", run, *options(SETTINGS)],
         ["evaluate", run],
     ):
         # `-c` looks in the working folder first.
-        subprocess.run([sys.executable, "-c", NARROW_HEAD, *command], cwd=code, check=True)
+        subprocess.run([sys.executable, "-c", NARROW_HEAD, *command], cwd=code, check=True, env=quick_compiling)
     shutil.rmtree(corpus)
     return folder
 

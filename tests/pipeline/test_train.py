@@ -140,7 +140,7 @@ def test_an_interrupted_run_resumes_to_the_very_same_weights(spanish, tiny, tmp_
             spanish,
             tmp_path / name,
             source=tiny["whisper"],
-            overrides=TINY | {"train.steps": 24, "augment.copies": 1} | more,
+            overrides=TINY | {"train.steps": 24, "train.batch_seconds": 3, "augment.copies": 1} | more,
         )
 
     whole, original = train("whole"), Gradients.__call__
@@ -203,33 +203,25 @@ def test_two_processes_make_the_same_updates_as_one(spanish, run, tmp_path):
         "train.hours": 0.02,
     }
     alone = workbench.train(spanish, tmp_path / "one", source=run.folder, overrides=settings)
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-        "-m",
-        "workbench",
+    clips, two = spanish.folder.parent / "corpus" / "untranscribed", tmp_path / "two"
+    quick = options({"train.steps": 2, "self_train.rounds": 1})
+    commands = [
+        ["train", spanish.folder, "--source", run.folder, "--out", two, *options(settings)],
+        ["transcribe", two, clips, "--format=jsonl"],
+        ["self-train", two, "--out", tmp_path / "student", *quick],
     ]
-    subprocess.run(
-        [*launch, "train", spanish.folder, "--source", run.folder, "--out", tmp_path / "two", *options(settings)],
-        check=True,
-        timeout=200,
+    # One launch for all three, since starting takes longer than any of them.
+    script = f"from workbench import cli\nfor line in {json.dumps(commands, default=str)}: assert cli.run(line) == 0"
+    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    printed = subprocess.check_output(
+        [*launch, "--nproc-per-node=2", write(tmp_path / "commands.py", script)], text=True, timeout=400
     )
-    together = workbench.Run.open(tmp_path / "two")
-    assert [p["loss"] for p in together.history()[1:]] == pytest.approx(
+    assert [p["loss"] for p in workbench.Run.open(two).history()[1:]] == pytest.approx(
         [p["loss"] for p in alone.history()[1:]], rel=1e-3
     )
-    clips = spanish.folder.parent / "corpus" / "untranscribed"
-    printed = subprocess.check_output(
-        [*launch, "transcribe", together.folder, clips, "--format=jsonl"], text=True, timeout=200
+    assert [json.loads(line)["path"] for line in printed.splitlines() if line.startswith("{")] == sorted(
+        map(str, clips.iterdir())
     )
-    assert [json.loads(line)["path"] for line in printed.splitlines()] == sorted(map(str, clips.iterdir()))
-    quick = options({"train.steps": 2, "self_train.rounds": 1})
-    student = ["self-train", together.folder, "--out", tmp_path / "student", *quick]
-    subprocess.run([*launch, *student], check=True, timeout=200)
     rows = (tmp_path / "student/training/pseudo-labels-1.jsonl").read_text().splitlines()
     assert [json.loads(row)["audio_filepath"] for row in rows] == sorted(map(str, clips.iterdir()))
 
@@ -245,7 +237,9 @@ def test_finished_runs_and_other_files_are_never_overwritten(spanish, run, tmp_p
 def test_languages_trained_together_each_get_a_run(spanish, run, tmp_path):
     other = workbench.add(tmp_path / "other", spanish.folder.parent / "corpus", overrides={"text.replace": {"ll": "y"}})
     runs = workbench.train_together(
-        [spanish, other], tmp_path / "both", QUICK | {"train.source": str(run.folder), "train.steps": 4}
+        [spanish, other],
+        tmp_path / "both",
+        QUICK | {"train.source": str(run.folder), "train.steps": 4, "train.batch_seconds": 6},
     )
     assert [one.name for one in runs] == ["spanish", "other"] and all(workbench.evaluate(one).cer < 20 for one in runs)
 
@@ -269,7 +263,7 @@ def test_adapt_adds_words_but_not_held_out_sentences(run, spoken, tmp_path):
 def test_self_training_labels_each_clip_once_and_leaves_held_out_audio_alone(spanish, run, spoken, tmp_path):
     corpus = spanish.folder.parent / "corpus"
     write_wav(tmp_path / "pool" / "converted.wav", 0.7 * load_audio(spoken[0][0]))
-    settings = GENTLE | {"train.steps": 8, "self_train.rounds": 2, "augment.copies": 1}
+    settings = GENTLE | {"train.steps": 8, "train.hours": 0.03, "self_train.rounds": 2, "augment.copies": 1}
     student = workbench.self_train(run, [corpus, tmp_path / "pool"], tmp_path / "student", overrides=settings)
     rows = [json.loads(line) for line in (student.training / "pseudo-labels-2.jsonl").read_text().splitlines()]
     assert [row["audio_filepath"] for row in rows] == [
