@@ -263,7 +263,7 @@ def test_adapt_adds_words_but_not_held_out_sentences(run, spoken, tmp_path):
 def test_self_training_labels_each_clip_once_and_leaves_held_out_audio_alone(spanish, run, spoken, tmp_path):
     corpus = spanish.folder.parent / "corpus"
     write_wav(tmp_path / "pool" / "converted.wav", 0.7 * load_audio(spoken[0][0]))
-    settings = GENTLE | {"train.steps": 8, "train.hours": 0.03, "self_train.rounds": 2, "augment.copies": 1}
+    settings = GENTLE | {"train.steps": 8, "train.batch_seconds": 4, "self_train.rounds": 2, "augment.copies": 1}
     student = workbench.self_train(run, [corpus, tmp_path / "pool"], tmp_path / "student", overrides=settings)
     rows = [json.loads(line) for line in (student.training / "pseudo-labels-2.jsonl").read_text().splitlines()]
     assert [row["audio_filepath"] for row in rows] == [

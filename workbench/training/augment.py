@@ -44,9 +44,8 @@ class Effects:
         echoes = random.standard_normal(length) * np.logspace(0, -3, length)
         response = echoes / np.linalg.norm(echoes) * random.uniform(0.2, 1)
         response[0] = 1
-        return scipy.signal.oaconvolve(waveform, (response / np.linalg.norm(response)).astype(np.float32))[
-            : len(waveform)
-        ]
+        response /= np.linalg.norm(response)
+        return scipy.signal.oaconvolve(waveform, response.astype(np.float32))[: len(waveform)]
 
     def noise(self, waveform: np.ndarray, random: Random) -> np.ndarray:
         if self.noise_files:
@@ -54,16 +53,14 @@ class Effects:
             start = random.uniform(0, max(duration(path) - seconds, 0))
             noise = np.resize(load_segment(path, start, start + seconds, None), len(waveform))
         else:  # from hiss to rumble
-            noise = scipy.signal.lfilter(
-                [1], [1, -(1 - 10 ** random.uniform(-2, 0))], random.standard_normal(len(waveform))
-            )
+            pole = 1 - 10 ** random.uniform(-2, 0)
+            noise = scipy.signal.lfilter([1], [1, -pole], random.standard_normal(len(waveform)))
         ratio = 10 ** (random.uniform(*SIGNAL_TO_NOISE_DB) / 20)
         return waveform + noise * waveform.std() / (ratio * noise.std() + 1e-9)
 
     def telephone(self, waveform: np.ndarray, random: Random) -> np.ndarray:
-        return scipy.signal.sosfilt(
-            scipy.signal.butter(4, TELEPHONE_HZ, "bandpass", fs=SAMPLE_RATE, output="sos"), waveform
-        )
+        band = scipy.signal.butter(4, TELEPHONE_HZ, "bandpass", fs=SAMPLE_RATE, output="sos")
+        return scipy.signal.sosfilt(band, waveform)
 
     def gain(self, waveform: np.ndarray, random: Random) -> np.ndarray:
         return waveform * min(10 ** (random.uniform(*GAIN_DB) / 20), 1 / (np.abs(waveform).max() + 1e-9))
