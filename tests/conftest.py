@@ -11,16 +11,22 @@ from support import QUICK
 import workbench
 
 
+def pytest_collection_modifyitems(items):
+    """One worker has long work that needs no `run` while the other trains it."""
+    items.sort(key=lambda item: item.path.name != "test_version_1.py")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["WORKBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _speed_measured_once():
+def _quicker_commands():
+    from workbench.decoding import tuning
     from workbench.training import plan
 
-    plan.matmul_rate = functools.cache(plan.matmul_rate)
+    plan.matmul_rate, tuning.TRIALS = functools.cache(plan.matmul_rate), (8, 4)
 
 
 @pytest.fixture(scope="session")

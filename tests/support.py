@@ -100,6 +100,11 @@ def options(settings):
     return [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
 
 
+def script_of(commands):
+    """Runs them in one process, since starting one takes longer than a small command."""
+    return f"from workbench import cli\nfor line in {json.dumps(commands, default=str)}: assert cli.run(line) == 0"
+
+
 def run_command(arguments, log, environment, limits):
     """The body of a process of its own, which saves a checkpoint every few steps."""
     from workbench import cli

@@ -1,17 +1,16 @@
 """A run and a language folder, written by the release that fixed version 1, which is taken from git."""
 
-import os
 import shutil
 import subprocess
 import sys
 
 import pytest
-from support import ROOT, options, tone_corpus, tones, write
+from support import ROOT, options, script_of, tone_corpus, tones, write
 
 import workbench
 
 RELEASE = "a03fd14175453fee4d43db16c36392b87df8a063"
-NARROW_HEAD = "import workbench.acoustic.head as h, workbench.cli as c; h.WIDTH = 64; c.main()"
+NARROW_HEAD = "from workbench.acoustic import head; head.WIDTH = 64\n"
 SETTINGS = {
     "train.steps": 500,
     "train.layers": "all",
@@ -31,14 +30,13 @@ def written(tmp_path_factory, tiny):
     subprocess.run(["git", "archive", "-o", code / "release.tar", RELEASE, "workbench"], cwd=ROOT, check=True)
     shutil.unpack_archive(code / "release.tar", code)
     language, run, corpus = folder / "language", folder / "run", tone_corpus(folder / "corpus")
-    quick_compiling = os.environ | {"NUMBA_OPT": "0"}
-    for command in (
+    commands = [
         ["add", language, "--corpus", corpus, "--set=name=Tones"],
         ["train", language, "--source", tiny["whisper"], "--out", run, *options(SETTINGS)],
         ["evaluate", run],
-    ):
-        # `-c` looks in the working folder first.
-        subprocess.run([sys.executable, "-c", NARROW_HEAD, *command], cwd=code, check=True, env=quick_compiling)
+    ]
+    # `-c` looks in the working folder first.
+    subprocess.run([sys.executable, "-c", NARROW_HEAD + script_of(commands)], cwd=code, check=True)
     shutil.rmtree(corpus)
     return folder
 

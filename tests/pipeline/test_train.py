@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from support import CORPORA, GENTLE, QUICK, ROOT, eaf, needs_corpora, options, wav, write
+from support import CORPORA, GENTLE, QUICK, ROOT, eaf, needs_corpora, options, script_of, wav, write
 
 import workbench
 from workbench.corpus.audio import load_audio, write_wav
@@ -210,11 +210,9 @@ def test_two_processes_make_the_same_updates_as_one(spanish, run, tmp_path):
         ["transcribe", two, clips, "--format=jsonl"],
         ["self-train", two, "--out", tmp_path / "student", *quick],
     ]
-    # One launch for all three, since starting takes longer than any of them.
-    script = f"from workbench import cli\nfor line in {json.dumps(commands, default=str)}: assert cli.run(line) == 0"
     launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     printed = subprocess.check_output(
-        [*launch, "--nproc-per-node=2", write(tmp_path / "commands.py", script)], text=True, timeout=400
+        [*launch, "--nproc-per-node=2", write(tmp_path / "commands.py", script_of(commands))], text=True, timeout=400
     )
     assert [p["loss"] for p in workbench.Run.open(two).history()[1:]] == pytest.approx(
         [p["loss"] for p in alone.history()[1:]], rel=1e-3
