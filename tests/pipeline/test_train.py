@@ -207,19 +207,18 @@ def test_two_processes_make_the_same_updates_as_one(spanish, run, tmp_path):
     quick = options({"train.steps": 2, "self_train.rounds": 1})
     commands = [
         ["train", spanish.folder, "--source", run.folder, "--out", two, *options(settings)],
-        ["transcribe", two, clips, "--format=jsonl"],
         ["self-train", two, "--out", tmp_path / "student", *quick],
     ]
     launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    printed = subprocess.check_output(
-        [*launch, "--nproc-per-node=2", write(tmp_path / "commands.py", script_of(commands))], text=True, timeout=400
-    )
+    launch += ["--nproc-per-node=2"]
+    subprocess.run([*launch, write(tmp_path / "commands.py", script_of(commands))], check=True, timeout=400)
     assert [p["loss"] for p in workbench.Run.open(two).history()[1:]] == pytest.approx(
         [p["loss"] for p in alone.history()[1:]], rel=1e-3
     )
-    assert [json.loads(line)["path"] for line in printed.splitlines() if line.startswith("{")] == sorted(
-        map(str, clips.iterdir())
+    printed = subprocess.check_output(
+        [*launch, "-m", "workbench", "transcribe", two, clips, "--format=jsonl"], text=True, timeout=200
     )
+    assert [json.loads(line)["path"] for line in printed.splitlines()] == sorted(map(str, clips.iterdir()))
     rows = (tmp_path / "student/training/pseudo-labels-1.jsonl").read_text().splitlines()
     assert [json.loads(row)["audio_filepath"] for row in rows] == sorted(map(str, clips.iterdir()))
 
