@@ -140,7 +140,8 @@ def main():
             run = workbench.train(
                 language, Path(name, f"run-{family}"), source=source, overrides=settings | {"train.batch_seconds": 6}
             )
-            gap, (first, *_, last) = disagreement(source, device), (point["loss"] for point in run.history())
+            gap, losses = disagreement(source, device), [point["loss"] for point in run.history()]
+            first, last = losses[0], losses[-1]
             workbench.evaluate(run, overrides={"train.device": options.device})
             speed = 3600 * run.record["hours_heard"] / run.record["training_seconds"]
             print(
@@ -151,7 +152,7 @@ def main():
             failed |= not (gap < TOLERANCE and distance < GRADIENT_TOLERANCE and last < LEARNT * first)
         longer = workbench.add(Path(name, "longer"), tone_corpus(Path(name, "clips"), options.clips, 3, 17))
         ours, peer = throughput(longer, Path(name), device, options.epochs)
-        print(f"Training wav2vec2-base: {ours:.0f} x real time, and the stock recipe {peer:.0f}.")
+        print(f"Training wav2vec2-base: {ours:.2f} x real time, and the stock recipe {peer:.2f}: {ours / peer:.2f} x.")
         if device.is_gpu:
             failed |= not survives_little_memory(longer, Path(name, "short"), Path(name, "whisper"))
     raise SystemExit(int(failed or ours < 2 * peer))
